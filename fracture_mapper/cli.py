@@ -1,0 +1,108 @@
+"""The `fracture-mapper` command, built from the operations' declarations."""
+
+from __future__ import annotations
+
+import argparse
+import json
+import signal
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any, NoReturn
+
+from tqdm import tqdm
+
+from fracture_mapper import __version__
+from fracture_mapper.errors import FractureMapperError
+from fracture_mapper.job import ProgressListener, Summary
+from fracture_mapper.operations import OPERATIONS
+from fracture_mapper.operations.schema import Kind, Operation, Parameter
+from fracture_mapper.runner import run
+
+BAD_INPUT = 2
+CANCELLED = 130
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        self.exit(BAD_INPUT, f"{self.prog}: {message}; see {self.prog} --help.\n")
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    given = vars(_parser().parse_args(arguments))
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that staged files are removed
+    try:
+        with _progress_bar() as listener:
+            summary = run(OPERATIONS[given["command"]], given, given["overwrite"], listener)
+    except FractureMapperError as error:
+        print(error, file=sys.stderr)
+        return BAD_INPUT
+    except KeyboardInterrupt:
+        print("Cancelled; no output was written.", file=sys.stderr)
+        return CANCELLED
+    for warning in summary["warnings"]:
+        print(f"Warning: {warning}", file=sys.stderr)
+    print(json.dumps(summary, indent=2) if given["json"] else "\n".join(_lines(summary)))
+    return 0
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = _Parser(prog="fracture-mapper", description="Map rock fractures from orthophotos.")
+    parser.add_argument("--version", action="version", version=__version__)
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+    for operation in OPERATIONS.values():
+        command = commands.add_parser(
+            operation.name, help=operation.title, description=operation.help, allow_abbrev=False
+        )
+        for parameter in operation.parameters:
+            _add(command, operation, parameter)
+        command.add_argument("--json", action="store_true", help="Print the summary as JSON.")
+        command.add_argument("--overwrite", action="store_true", help="Replace existing outputs.")
+    return parser
+
+
+def _add(command: argparse.ArgumentParser, operation: Operation, parameter: Parameter) -> None:
+    shown_default = "" if parameter.default in (None, False) else f" Default: {parameter.default}."
+    settings: dict[str, Any] = {"help": (parameter.help + shown_default).replace("%", "%%")}
+    if parameter.kind is Kind.FLAG:
+        settings["action"] = "store_true"
+    elif parameter.kind is Kind.CHOICE:
+        settings["metavar"] = "|".join(parameter.choices)
+    else:
+        settings["metavar"] = parameter.metavar or parameter.name.upper()
+        settings["type"] = {Kind.NUMBER: float, Kind.INTEGER: int}.get(parameter.kind, str)
+    if parameter is operation.input:
+        command.add_argument(parameter.name, nargs=None if parameter.required else "?", **settings)
+    else:
+        flags = ("-o", "--output") if parameter is operation.output else (parameter.flag,)
+        command.add_argument(*flags, dest=parameter.name, required=parameter.required, **settings)
+
+
+@contextmanager
+def _progress_bar() -> Iterator[ProgressListener]:
+    """A bar that appears on a terminal once the work has taken a second."""
+    layout = "{desc} {percentage:3.0f}%|{bar}| {elapsed}<{remaining}"
+    with tqdm(total=1.0, bar_format=layout, delay=1, leave=False, disable=None, miniters=0) as bar:
+
+        def show(fraction: float, label: str) -> None:
+            bar.set_description_str(label, refresh=False)
+            bar.update(min(fraction, 1.0) - bar.n)
+
+        yield show
+
+
+def _lines(summary: Summary, indent: str = "") -> Iterator[str]:
+    for name, value in summary.items():
+        if isinstance(value, dict):
+            yield f"{indent}{name}:"
+            yield from _lines(value, indent + "  ")
+        elif name != "warnings" and value is not None:
+            yield f"{indent}{name}: {_text(value)}"
+
+
+def _text(value: Any) -> str:
+    if isinstance(value, list):
+        return "".join(f"\n  {_text(item)}" for item in value)
+    if isinstance(value, dict):
+        return ", ".join(f"{name} {_text(v)}" for name, v in value.items() if v is not None)
+    return f"{value:.5g}" if isinstance(value, float) else str(value)

@@ -1,0 +1,1 @@
+"""Reading imagery, running a network over it tile by tile, and probability rasters."""

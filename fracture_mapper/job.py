@@ -1,0 +1,126 @@
+"""A job is one run of one operation: its progress, its warnings and its unfinished files.
+
+Stages never write to an output path. They write to `job.stage(path)`, and the job moves every
+staged file into place once all the work has succeeded, so a failure or a cancel changes nothing.
+"""
+
+from __future__ import annotations
+
+import shutil
+import tempfile
+from collections.abc import Callable, Collection, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from types import TracebackType
+from typing import Any, Self, TypeVar
+
+from fracture_mapper.errors import OutputError
+
+Summary = dict[str, Any]
+ProgressListener = Callable[[float, str], None]
+Item = TypeVar("Item")
+
+# Left beside a replaced file, these would describe the old content to GDAL and SQLite.
+_STALE_SIDECARS = (".aux.xml", ".ovr", ".msk", "-wal", "-shm")
+
+
+class Job:
+    def __init__(
+        self, on_progress: ProgressListener | None = None, overwrite: bool = False
+    ) -> None:
+        self.warnings: list[str] = []
+        self._on_progress = on_progress
+        self._overwrite = overwrite
+        self._span = (0.0, 1.0)
+        self._folders: dict[Path, Path] = {}
+        self._staged: dict[Path, Path] = {}
+
+    def progress(self, fraction: float, label: str) -> None:
+        """Report how far the current part has come, from 0 to 1."""
+        if self._on_progress:
+            start, end = self._span
+            self._on_progress(start + fraction * (end - start), label)
+
+    def track(self, items: Collection[Item], label: str) -> Iterator[Item]:
+        """Yield the items, spending the current part of the progress bar on them."""
+        for done, item in enumerate(items):
+            self.progress(done / len(items), label)
+            yield item
+        self.progress(1.0, label)
+
+    @contextmanager
+    def part(self, start: float, end: float) -> Iterator[None]:
+        """Confine the progress reported inside to a share of the current part."""
+        outer = low, high = self._span
+        self._span = (low + start * (high - low), low + end * (high - low))
+        try:
+            yield
+        finally:
+            self._span = outer
+
+    def warn(self, sentence: str) -> None:
+        if sentence not in self.warnings:
+            self.warnings.append(sentence)
+
+    def scratch(self, beside: Path) -> Path:
+        """A private folder on the same disk as an output, removed when the job ends."""
+        parent = beside.parent
+        if parent not in self._folders:
+            try:
+                parent.mkdir(parents=True, exist_ok=True)
+                self._folders[parent] = Path(tempfile.mkdtemp(prefix=".partial-", dir=parent))
+            except OSError as error:
+                raise OutputError(
+                    f"{beside} cannot be written ({error.strerror}); choose another folder."
+                ) from error
+        return self._folders[parent]
+
+    def stage(self, output: Path) -> Path:
+        """Where to write the file that becomes `output` if the job succeeds."""
+        if output.parent in self._folders.values():
+            return output  # an intermediate file, which no one else can see
+        self._check_replaceable(output)
+        return self._staged.setdefault(output, self.scratch(output) / output.name)
+
+    def current(self, path: Path) -> Path:
+        """Where to read `path` now: its staged file if this job has written one."""
+        staged = self._staged.get(path)
+        return staged if staged and staged.exists() else path
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(
+        self,
+        kind: type[BaseException] | None,
+        error: BaseException | None,
+        traceback: TracebackType | None,
+    ) -> None:
+        try:
+            if error is None:
+                self._publish()
+        finally:
+            for folder in self._folders.values():
+                shutil.rmtree(folder, ignore_errors=True)
+
+    def _check_replaceable(self, output: Path) -> None:
+        if output.is_dir():
+            raise OutputError(f"{output} is a folder; name a file for the output.")
+        if output.exists() and not self._overwrite:
+            raise OutputError(f"{output} already exists; choose another name or add --overwrite.")
+
+    def _publish(self) -> None:
+        for output in self._staged:
+            self._check_replaceable(output)  # another run may have written it meanwhile
+        for output, staged in self._staged.items():
+            if not staged.exists():
+                continue
+            try:
+                staged.replace(output)
+                for suffix in _STALE_SIDECARS:
+                    Path(f"{output}{suffix}").unlink(missing_ok=True)
+            except OSError as error:
+                raise OutputError(
+                    f"{output} cannot be replaced ({error.strerror}); close it in other programs "
+                    "or choose another name."
+                ) from error

@@ -1,0 +1,1 @@
+"""Networks, the model file, inference back ends and the shipped weights."""

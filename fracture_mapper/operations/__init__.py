@@ -1,0 +1,32 @@
+"""Every operation's parameters, declared once for the command line, QGIS and the API.
+
+QGIS imports this package, so it uses the standard library alone and runs on Python 3.9.
+"""
+
+from .analysis import ANALYSE
+from .detection import DETECT
+from .learning import EVALUATE, TRAIN
+from .mapping import DEMO, DOCTOR, MAP
+from .products import EXPORT, INTENSITY, REPORT, SCANLINE
+from .slopes import FACE_ORTHO, KINEMATICS
+from .tracing import TRACE
+
+OPERATIONS = {
+    operation.name: operation
+    for operation in (
+        MAP,
+        DETECT,
+        TRACE,
+        ANALYSE,
+        INTENSITY,
+        SCANLINE,
+        KINEMATICS,
+        REPORT,
+        EXPORT,
+        FACE_ORTHO,
+        TRAIN,
+        EVALUATE,
+        DEMO,
+        DOCTOR,
+    )
+}

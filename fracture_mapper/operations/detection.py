@@ -1,0 +1,37 @@
+"""The declaration of `detect`."""
+
+from .common import DEVICE, IMAGE, MODEL
+from .schema import Headline, Kind, Operation, Parameter
+
+DETECT = Operation(
+    name="detect",
+    title="Detect fracture probability",
+    group="Stages",
+    help="Runs the network over an image and writes, on the image's own grid, the probability "
+    "that each pixel lies on a fracture's centreline.",
+    function="fracture_mapper.detection.stage:detect",
+    input=IMAGE,
+    output=Parameter(
+        "output",
+        Kind.NEW_RASTER,
+        "Fracture probability",
+        "The probability GeoTIFF to write.",
+        required=True,
+        suffixes=(".tif", ".tiff"),
+    ),
+    options=(
+        MODEL,
+        DEVICE,
+        Parameter(
+            "tile_size",
+            Kind.INTEGER,
+            "Tile size (px)",
+            "The longest side of the tiles that the network sees. The model sets the default.",
+            minimum=128,
+            maximum=2048,
+            metavar="PX",
+            advanced=True,
+        ),
+    ),
+    headlines=(Headline("megapixels", "Megapixels mapped"),),
+)

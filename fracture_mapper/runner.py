@@ -1,0 +1,130 @@
+"""Runs a declared operation: fills in defaults, checks the values and calls its function."""
+
+from __future__ import annotations
+
+import errno
+import importlib
+import math
+import operator
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from fracture_mapper.errors import DeviceError, InputError, OptionError, OutputError
+from fracture_mapper.job import Job, ProgressListener, Summary
+from fracture_mapper.operations.schema import INPUT_KINDS, OUTPUT_KINDS, Kind, Operation, Parameter
+
+_TORCH_EXTRA = ("torch", "torchvision", "timm", "onnxscript")
+
+
+def run(
+    operation: Operation,
+    given: Mapping[str, Any],
+    overwrite: bool = False,
+    on_progress: ProgressListener | None = None,
+) -> Summary:
+    """Do a whole operation. Its outputs appear together when it succeeds, or not at all."""
+    values = {p.name: _checked(p, given.get(p.name)) for p in operation.parameters}
+    outputs = _paths(operation, values, OUTPUT_KINDS)
+    inputs = _paths(operation, values, INPUT_KINDS)
+    _check_files(operation, inputs, outputs)
+    try:
+        with Job(on_progress, overwrite) as job:
+            for parameter, path in outputs.items():
+                if parameter.kind is not Kind.NEW_FOLDER:
+                    job.stage(path)  # an unusable output fails now, not after the work
+            summary = call(operation, job, values)
+    except OSError as error:
+        if error.errno != errno.ENOSPC or not outputs:
+            raise
+        raise OutputError(
+            f"{next(iter(outputs.values()))} cannot be written because the disk is full; "
+            "free some space or choose another disk."
+        ) from error
+    written = {parameter.name: str(path) for parameter, path in outputs.items()}
+    return {**summary, **written, "warnings": job.warnings}
+
+
+def call(operation: Operation, job: Job, values: Mapping[str, Any]) -> Summary:
+    """Do an operation inside a job that has already begun, with defaults for absent values."""
+    module, name = operation.function.split(":")
+    if module.startswith("training.") and (Path(__file__).parent / "training").is_dir():
+        module = f"fracture_mapper.{module}"  # where the wheel and the plugin zip carry it
+    main = [values[p.name] for p in (operation.input, operation.output) if p]
+    options = {p.name: values.get(p.name, p.default) for p in operation.options}
+    try:
+        summary: Summary = getattr(importlib.import_module(module), name)(job, *main, **options)
+    except ModuleNotFoundError as error:
+        if error.name not in _TORCH_EXTRA:
+            raise
+        raise DeviceError(
+            f"{operation.name} needs {error.name}, which this engine lacks; install the engine "
+            "again with GPU and training support (pip: the torch extra)."
+        ) from error
+    return summary
+
+
+def _checked(parameter: Parameter, value: Any) -> Any:
+    value = parameter.default if value is None else value
+    if value is None:
+        if parameter.required:
+            raise OptionError(f"No {parameter.name} was given; it is required.")
+        return None
+    if parameter.kind in INPUT_KINDS + OUTPUT_KINDS:
+        return Path(value).expanduser().absolute()
+    if parameter.kind is Kind.CHOICE and str(value) not in parameter.choices:
+        choices = ", ".join(parameter.choices)
+        raise OptionError(f"{parameter.flag} cannot be {value!r}; choose one of {choices}.")
+    if parameter.kind in (Kind.NUMBER, Kind.INTEGER):
+        return _checked_number(parameter, value)
+    return bool(value) if parameter.kind is Kind.FLAG else str(value)
+
+
+def _checked_number(parameter: Parameter, value: Any) -> float:
+    whole = parameter.kind is Kind.INTEGER
+    low = -math.inf if parameter.minimum is None else parameter.minimum
+    high = math.inf if parameter.maximum is None else parameter.maximum
+    try:
+        number = operator.index(value) if whole else float(value)
+    except (TypeError, ValueError):
+        number = math.nan
+    if not (math.isfinite(number) and low <= number <= high):
+        limits = [
+            f" {word} {limit:g}"
+            for word, limit in (("at least", low), ("at most", high))
+            if math.isfinite(limit)
+        ]
+        raise OptionError(
+            f"{parameter.flag} cannot be {value}; give a {'whole ' * whole}number"
+            f"{' of' * bool(limits)}{' and'.join(limits)}."
+        )
+    return number
+
+
+def _paths(
+    operation: Operation, values: Mapping[str, Any], kinds: tuple[Kind, ...]
+) -> dict[Parameter, Path]:
+    return {p: values[p.name] for p in operation.parameters if p.kind in kinds and values[p.name]}
+
+
+def _check_files(
+    operation: Operation, inputs: dict[Parameter, Path], outputs: dict[Parameter, Path]
+) -> None:
+    for path in inputs.values():
+        if not path.exists():
+            raise InputError(f"{path} does not exist; check the name and the folder.")
+    for parameter, path in outputs.items():
+        if parameter.suffixes and path.suffix.lower() not in parameter.suffixes:
+            endings = " or ".join(parameter.suffixes)
+            raise OutputError(f"{path} has the wrong ending; end its name with {endings}.")
+        for other, other_path in {**inputs, **outputs}.items():
+            # A result that is edited and analysed again also supplies its own area and settings.
+            updates = operation.in_place and parameter is operation.output
+            if other is parameter or (updates and other.kind is not Kind.RASTER):
+                continue
+            same = path.exists() and other_path.exists() and path.samefile(other_path)
+            if same or path == other_path:
+                raise OutputError(
+                    f"{path} is both the {other.name} and the {parameter.name}; "
+                    "give the output another name."
+                )
