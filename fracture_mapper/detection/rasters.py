@@ -21,8 +21,9 @@ from rasterio.crs import CRS
 from rasterio.errors import NotGeoreferencedWarning, RasterioError
 from rasterio.windows import Window
 
-from fracture_mapper.errors import InputError
+from fracture_mapper.errors import InputError, OutputError
 
+BLOCK = 256
 MAX_SIDE = 1_000_000
 MAX_PIXELS = 200_000_000_000
 # How QGIS draws an image that has no georeferencing.
@@ -110,6 +111,34 @@ def open_raster(path: Path) -> Iterator[rasterio.DatasetReader]:
             if dataset.transform.is_degenerate:
                 raise InputError(f"{path} has a pixel size of zero; mend its georeferencing.")
             yield dataset
+
+
+@contextmanager
+def create_raster(path: Path, grid: Grid, **profile: Any) -> Iterator[rasterio.io.DatasetWriter]:
+    """A new tiled, compressed GeoTIFF on a grid. Write whole blocks, each once."""
+    placement = {"transform": grid.transform, "crs": grid.crs} if grid.georeferenced else {}
+    layout = {
+        "driver": "GTiff",
+        "tiled": True,
+        "blockxsize": BLOCK,
+        "blockysize": BLOCK,
+        "compress": "deflate",
+        "zlevel": 1,
+        "bigtiff": "if_safer",
+    }
+    try:
+        with (
+            rasterio.Env(**GDAL_SETTINGS),
+            warnings.catch_warnings(action="ignore", category=NotGeoreferencedWarning),
+            rasterio.open(
+                path, "w", width=grid.width, height=grid.height, **placement, **layout | profile
+            ) as dataset,
+        ):
+            yield dataset
+    except RasterioError as error:
+        raise OutputError(
+            f"{path.name} cannot be written ({_cause(error)}); check that its disk has room."
+        ) from error
 
 
 @contextmanager
