@@ -1,0 +1,1 @@
+"""What the engineer takes away: the GeoPackage, its styles, figures, the report and exports."""

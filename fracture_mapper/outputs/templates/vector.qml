@@ -1,0 +1,59 @@
+{% macro symbol(value, name) %}
+<symbol name="{{ name }}" type="{{ value.kind }}" alpha="{{ value.opacity }}">
+  {% for properties in value.layers %}
+  <layer class="Simple{{ value.kind | capitalize }}" enabled="1" pass="{{ value.level if loop.last else 0 }}">
+    <Option type="Map">
+      {% for key, setting in properties.items() %}
+      <Option type="QString" name="{{ key }}" value="{{ setting }}"/>
+      {% endfor %}
+    </Option>
+  </layer>
+  {% endfor %}
+</symbol>
+{% endmacro %}
+<!DOCTYPE qgis PUBLIC 'http://mrcc.com/qgis.dtd' 'SYSTEM'>
+<qgis version="3.34.0" styleCategories="Symbology|Labeling|Fields" labelsEnabled="{{ 1 if style.label_field else 0 }}">
+  {% if style.symbol %}
+  <renderer-v2 type="singleSymbol" symbollevels="1">
+    <symbols>{{ symbol(style.symbol, 0) }}</symbols>
+  </renderer-v2>
+  {% elif style.classes %}
+  {% set graduated = style.classes[0].low is defined %}
+  <renderer-v2 type="{{ 'graduatedSymbol' if graduated else 'categorizedSymbol' }}" attr="{{ style.field }}" symbollevels="1">
+    {% if graduated %}
+    <ranges>
+      {% for range in style.classes %}
+      <range lower="{{ range.low }}" upper="{{ range.high }}" label="{{ range.label }}" symbol="{{ loop.index0 }}" render="true"/>
+      {% endfor %}
+    </ranges>
+    {% else %}
+    <categories>
+      {% for category in style.classes %}
+      <category value="{{ '' if category.value is none else category.value }}" type="{{ 'long' if category.value is integer else 'string' }}" label="{{ category.label }}" symbol="{{ loop.index0 }}" render="true"/>
+      {% endfor %}
+    </categories>
+    {% endif %}
+    <symbols>
+      {% for entry in style.classes %}
+      {{ symbol(entry.symbol, loop.index0) }}
+      {% endfor %}
+    </symbols>
+  </renderer-v2>
+  {% endif %}
+  {% if style.label_field %}
+  <labeling type="simple">
+    <settings>
+      <text-style fieldName="{{ style.label_field }}" isExpression="1" fontSize="9" textColor="0,0,0,255">
+        <text-buffer bufferDraw="1" bufferSize="0.8" bufferColor="255,255,255,255"/>
+      </text-style>
+      <placement placement="2" placementFlags="10"/>
+      <rendering drawLabels="1"/>
+    </settings>
+  </labeling>
+  {% endif %}
+  <aliases>
+    {% for field, alias in aliases.items() %}
+    <alias field="{{ field }}" name="{{ alias }}"/>
+    {% endfor %}
+  </aliases>
+</qgis>
