@@ -1,0 +1,1 @@
+"""Measuring traces: their frame and area, sets, persistence, spacing and network."""

@@ -1,0 +1,126 @@
+"""The fields of a result's layers, in order, each with its type, its alias and its meaning."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+
+class Field(NamedTuple):
+    name: str
+    type: type
+    label: str
+    meaning: str
+
+
+def types_of(fields: Sequence[Field]) -> dict[str, type]:
+    return {field.name: field.type for field in fields}
+
+
+_TRACE_ID = Field("trace_id", int, "Trace", "The trace's number, kept from run to run.")
+_SET_ID = Field("set_id", int, "Set", "1 is the set of greatest length; 0 is the random traces.")
+_AZIMUTH = Field("azimuth_deg", float, "Azimuth (°)", "In plan: 0-180, clockwise from true north.")
+_PITCH = Field("pitch_deg", float, "Rake (°)", "On a face: 0-180, clockwise from the right.")
+_DIP = Field("dip_deg", float, "Dip (°)", "Of the fitted plane; needs a DSM.")
+_DIP_DIRECTION = Field("dip_direction_deg", float, "Dip direction (°)", "From true north.")
+_APERTURE_CLASS = Field("aperture_class", str, "Aperture class", "ISRM, or below resolution.")
+_P20 = Field("p20", float, "P20 (1/m²)", "Half the number of uncensored ends, over the area.")
+_P21 = Field("p21", float, "P21 (m/m²)", "Trace length over the area.")
+_LENGTHS = (
+    Field("total_length_m", float, "Total length (m)", "Inside the area."),
+    Field("censored_count", int, "Censored traces", "Traces that leave the area."),
+    Field("mean_length_m", float, "Mean length (m)", "Corrected for censoring."),
+    Field("observed_length_m", float, "Mean mapped length (m)", "With no correction."),
+    Field("length_model", str, "Length distribution", "The censored fit of least AIC."),
+    Field("length_fits", str, "Length fits", "JSON: each model's parameters, likelihood and AIC."),
+)
+
+TRACES = (
+    _TRACE_ID,
+    _SET_ID,
+    Field("length_m", float, "Length (m)", "Inside the area; a lower bound if censored."),
+    _AZIMUTH,
+    _PITCH,
+    Field("sinuosity", float, "Sinuosity", "Length over the distance between the ends."),
+    Field("censored", bool, "Censored", "Whether the trace leaves the area or crosses a hole."),
+    Field("termination", str, "Ends", "First and last end: r in rock, d on a trace, x censored."),
+    Field("persistence", str, "Persistence", "The ISRM class of the length."),
+    Field("aperture_mm", float, "Aperture (mm)", "The median apparent opening in the image."),
+    Field("aperture_max_mm", float, "Greatest aperture (mm)", "The widest opening."),
+    _APERTURE_CLASS,
+    Field("confidence", float, "Confidence", "The network's, 0-1; NULL once a trace is edited."),
+    _DIP,
+    _DIP_DIRECTION,
+    Field("checksum", int, "Checksum", "Of the vertices, to tell which traces have been edited."),
+)
+SETS = (
+    _SET_ID,
+    Field("name", str, "Name", "J1, J2 and so on, or the value of your own field."),
+    Field("count", int, "Traces", "The number of traces."),
+    Field("length_share", float, "Share of length", "Of all trace length, 0-1."),
+    _AZIMUTH,
+    _PITCH,
+    Field("spread_deg", float, "Spread (°)", "The length-weighted circular standard deviation."),
+    *_LENGTHS,
+    Field("persistence", str, "Modal persistence", "The commonest ISRM class of its traces."),
+    Field("spacing_m", float, "Spacing (m)", "The mean spacing, square to the set in the surface."),
+    Field("spacing_median_m", float, "Median spacing (m)", "Between neighbouring traces."),
+    Field("spacing_class", str, "Spacing class", "The ISRM class of the mean spacing."),
+    Field("aperture_mm", float, "Aperture (mm)", "The median of its traces' apertures."),
+    _APERTURE_CLASS,
+    _P20,
+    _P21,
+    _DIP,
+    _DIP_DIRECTION,
+)
+NODES = (Field("kind", str, "Node", "I a tip, Y an abutment, X a crossing, E the area's edge."),)
+BRANCHES = (
+    _TRACE_ID,
+    _SET_ID,
+    Field("kind", str, "Branch", "Its two ends: C connected, I isolated, E on the area's edge."),
+    Field("length_m", float, "Length (m)", "From node to node."),
+)
+NEAR_MISSES = (
+    _TRACE_ID,
+    Field("other_id", int, "Other trace", "The trace that it nearly meets."),
+    Field("kind", str, "Near miss", "undershoot, overshoot, end to end or overlap."),
+    Field("gap_m", float, "Gap (m)", "The distance missed by, or the length of an overlap."),
+)
+AREA = (Field("area_m2", float, "Area (m²)", "The surface that was really mapped."),)
+SUMMARY = (
+    Field("format_version", int, "Format", "The version of this file's layout."),
+    Field("surface", str, "Surface", "plan or face."),
+    Field("area_source", str, "Area from", "What the area was taken from."),
+    *AREA,
+    Field("trace_count", int, "Traces", "The number of traces with a part inside the area."),
+    Field("set_count", int, "Sets", "The number of sets, without the random traces."),
+    *_LENGTHS,
+    _P20,
+    _P21,
+    *(Field(f"nodes_{k.lower()}", int, f"{k} nodes", f"The number of {k} nodes.") for k in "IYXE"),
+    *(
+        Field(f"branches_{k.lower()}", int, f"{k} branches", f"The number of {k} branches.")
+        for k in ("CC", "CI", "II", "CE", "IE", "EE")
+    ),
+    Field("connections_per_trace", float, "Connections per trace", "4 (Y + X) / (I + Y)."),
+    Field("connections_per_branch", float, "Connections per branch", "(3Y + 4X) / branches."),
+    Field("mean_branch_length_m", float, "Mean branch length (m)", "Length over (I + 3Y + 4X)/2."),
+    Field("dimensionless_intensity", float, "Branch intensity B22", "P21 times branch length."),
+    Field("largest_cluster_share", float, "Largest cluster", "Its share of all length, 0-1."),
+    Field("near_miss_count", int, "Near misses", "The number of places to inspect."),
+    Field("snap_m", float, "Snapping tolerance (m)", "Ends nearer than this to a trace abut it."),
+    Field("pixel_size_m", float, "Pixel size (m)", "Of the image, on the ground."),
+    Field("model", str, "Model", "The network that found the traces."),
+    Field("version", str, "Fracture Mapper", "The version that wrote the file."),
+    Field("libraries", str, "Libraries", "The versions of GDAL, GEOS and PROJ."),
+    Field("settings", str, "Settings", "JSON: the parameters and files that made the result."),
+)
+LAYERS = {
+    "traces": TRACES,
+    "sets": SETS,
+    "nodes": NODES,
+    "branches": BRANCHES,
+    "near_misses": NEAR_MISSES,
+    "area": AREA,
+    "summary": SUMMARY,
+}

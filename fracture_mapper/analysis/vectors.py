@@ -1,0 +1,168 @@
+"""Reading lines and polygons from any format that OGR knows, and moving them between CRSs."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyogrio
+import shapely
+from pyogrio import raw
+from pyogrio.errors import DataLayerError, DataSourceError
+from pyproj import CRS, Transformer
+from pyproj.exceptions import ProjError
+from shapely import GeometryType
+
+from fracture_mapper.analysis.layers import Column, Indices, Layer, Shapes
+from fracture_mapper.errors import InputError
+
+MAX_FEATURES = 5_000_000
+Warn = Callable[[str], None]
+
+
+def layer_kinds(path: Path) -> dict[str, str | None]:
+    """The names of a file's layers, each with its geometry type or None."""
+    with _reading(path):
+        return dict(pyogrio.list_layers(path).tolist())
+
+
+def read_layer(path: Path, name: str) -> Layer:
+    """One layer as it is stored."""
+    with _reading(path):
+        if pyogrio.read_info(path, layer=name)["features"] > MAX_FEATURES:
+            raise InputError(
+                f"{path} has more than the limit of {MAX_FEATURES:,} features in {name}; "
+                "analyse it in parts."
+            )
+        meta, _, shapes, data = raw.read(path, layer=name)
+    columns = {
+        field: _with_nulls(values, declared)
+        for field, declared, values in zip(meta["fields"], meta["dtypes"], data, strict=True)
+    }
+    if shapes is None:
+        return Layer(columns)
+    with np.errstate(invalid="ignore"):
+        geometry = shapely.from_wkb(shapes, on_invalid="ignore")
+    if not np.isfinite(shapely.get_coordinates(geometry)).all():
+        raise InputError(f"{path} has coordinates that are not numbers; delete those shapes.")
+    return Layer(columns, geometry, meta["geometry_type"], as_crs(meta["crs"]))
+
+
+def read_lines(path: Path, warn: Warn, name: str | None = None, usual: str = "traces") -> Layer:
+    """A layer of single LineStrings: the one named, else `usual`, else the only one of lines.
+
+    The parts of a multipart line are one line where they meet end to end, and otherwise each
+    becomes a row with the same fields. Heights and repeated vertices are kept as they were given.
+    """
+    layer = read_layer(path, _choose(path, name, usual, "LineString"))
+    shapes = layer.geometry.copy()
+    several = (shapely.get_type_id(shapes) == GeometryType.MULTILINESTRING) & (
+        shapely.get_num_geometries(shapes) > 1
+    )
+    shapes[several] = shapely.line_merge(shapes[several])
+    parts, rows = single_parts(shapes)
+    usable = (shapely.get_type_id(parts) == GeometryType.LINESTRING) & (shapely.length(parts) > 0)
+    if not usable.any() and (shapely.get_dimensions(parts) != 1).any():
+        raise InputError(f"{path} holds points or polygons but no lines; give a layer of lines.")
+    if skipped := len(layer) - len(np.unique(rows[usable])):
+        warn(f"{skipped} of the shapes in {path.name} are empty or not lines, and were left out.")
+    return replace(layer.take(rows[usable]), geometry=parts[usable], kind="LineString")
+
+
+def read_polygons(path: Path, name: str | None = None) -> Layer:
+    """A layer of valid flat Polygons: the one named, else `area`, else the only one of polygons.
+
+    A CAD drawing has closed lines in their place; one inside another is a hole.
+    """
+    layer = read_layer(path, _choose(path, name, "area", "Polygon"))
+    parts = single_parts(shapely.force_2d(layer.geometry))[0]
+    polygons = parts[shapely.get_dimensions(parts) == 2]
+    if not len(polygons):
+        rings = shapely.multilinestrings(parts[shapely.is_closed(parts)])
+        polygons = np.array([shapely.build_area(rings)])
+    return Layer({}, polygon_parts(shapely.make_valid(polygons)), "Polygon", layer.crs)
+
+
+def single_parts(shapes: Shapes) -> tuple[Shapes, Indices]:
+    """The non-empty single shapes inside these, each with the index of the one it came from."""
+    rows = np.arange(len(shapes))
+    while (shapely.get_type_id(shapes) >= GeometryType.MULTIPOINT).any():
+        shapes, parents = shapely.get_parts(shapes, return_index=True)
+        rows = rows[parents]
+    present = ~(shapely.is_missing(shapes) | shapely.is_empty(shapes))
+    return shapes[present], rows[present]
+
+
+def polygon_parts(shapes: Any) -> Shapes:
+    """The single polygons in a shape or an array of shapes."""
+    parts = single_parts(np.atleast_1d(shapes))[0]
+    return parts[shapely.get_dimensions(parts) == 2]
+
+
+def as_crs(crs: Any) -> CRS | None:
+    """A pyproj CRS from rasterio's or from text. A GeoPackage's placeholders count as none."""
+    if not crs:
+        return None
+    known = CRS.from_user_input(crs).to_2d()
+    return None if known.name.lower().startswith("undefined") else known
+
+
+def on_earth(crs: CRS | None) -> bool:
+    """Whether a CRS is projected or geographic, rather than local or absent."""
+    return crs is not None and (crs.is_projected or crs.is_geographic)
+
+
+def reproject(shapes: Any, source: CRS | None, target: CRS | None, path: Path) -> Any:
+    """The shapes of the file `path`, in another CRS. As in QGIS, local ones stay where they are."""
+    if not (on_earth(source) and on_earth(target)) or source == target:
+        return shapes
+    try:
+        move = Transformer.from_crs(source, target, always_xy=True).transform
+        return shapely.transform(shapes, lambda x, y: move(x, y, errcheck=True), interleaved=False)
+    except ProjError as error:
+        raise InputError(
+            f"{path} has coordinates that do not fit its CRS or the other inputs' CRS; "
+            "assign it the right CRS."
+        ) from error
+
+
+def _choose(path: Path, name: str | None, usual: str, kind: str) -> str:
+    kinds = {layer: found for layer, found in layer_kinds(path).items() if found}
+    for layer in kinds:
+        if layer.lower() == (name or usual).lower():
+            return layer
+    if name is not None:
+        raise InputError(f"{path} has no layer {name!r}; choose one of {', '.join(kinds)}.")
+    if not kinds:
+        raise InputError(f"{path} has no layer of shapes; give a vector file that has one.")
+    fitting = [layer for layer, found in kinds.items() if kind in found] or list(kinds)
+    if len(fitting) > 1:
+        raise InputError(
+            f"{path} has several layers ({', '.join(fitting)}); say which one is meant, or name "
+            f"that one {usual!r}."
+        )
+    return fitting[0]
+
+
+def _with_nulls(values: Column, declared: str) -> Column:
+    """pyogrio turns an integer or boolean field that has NULLs into floats; turn it back."""
+    if values.dtype.kind == "f" and declared.startswith(("int", "bool")):
+        return np.ma.array(np.nan_to_num(values).astype(declared), mask=np.isnan(values))
+    return values
+
+
+@contextmanager
+def _reading(path: Path) -> Iterator[None]:
+    try:
+        with warnings.catch_warnings(action="ignore"):  # such as that M values are dropped
+            yield
+    except (DataSourceError, DataLayerError, UnicodeDecodeError) as error:
+        cause = " ".join(str(error).replace(f"'{path}'", "it").split()).split(".;")[0].rstrip(".")
+        raise InputError(
+            f"{path} cannot be read as a vector file ({cause}); export it again as a GeoPackage."
+        ) from error
