@@ -13,6 +13,28 @@ TRACE = Operation(
         "raster", Kind.RASTER, "Probability or mask", "A probability raster or mask.", required=True
     ),
     output=GEOPACKAGE,
+    options=(
+        Parameter(
+            "sensitivity",
+            Kind.NUMBER,
+            "Sensitivity",
+            "From 0 to 1. Higher keeps fainter fractures, and more false ones; 0.5 is the "
+            "model's own operating point. A mask has no faint pixels, so it is not affected.",
+            default=0.5,
+            minimum=0,
+            maximum=1,
+        ),
+        Parameter(
+            "min_length",
+            Kind.NUMBER,
+            "Minimum length (pixels)",
+            "Traces shorter than this many pixels are left out. It applies to whole traces, "
+            "after their pieces have been joined.",
+            default=10,
+            minimum=0,
+            metavar="PX",
+        ),
+    ),
     layers=(Layer("traces", "Traces"), Layer("area", "Mapped area")),
     headlines=(Headline("trace_count", "Number of traces"),),
 )

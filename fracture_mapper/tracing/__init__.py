@@ -1,0 +1,1 @@
+"""From a probability raster or a mask to whole traces: skeleton, graph, links and ends."""

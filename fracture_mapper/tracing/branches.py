@@ -1,0 +1,60 @@
+"""A branch is the skeleton between two nodes, and a node is a tip or a junction.
+
+Blocks are read one at a time. A branch that runs on into an unread block waits as pixel steps;
+a finished one is kept as a sparse curve. So the graph is the same however the raster is cut.
+"""
+
+from __future__ import annotations
+
+import numpy as np
+
+from fracture_mapper.detection.probability import Probability
+from fracture_mapper.job import Job
+from fracture_mapper.tracing.chains import FREE, Chains, partners_at
+from fracture_mapper.tracing.curves import Curves, Indices
+from fracture_mapper.tracing.graph import Graph
+from fracture_mapper.tracing.sampling import read_bytes
+from fracture_mapper.tracing.skeleton import MARGIN, Steps, find_steps
+
+_SPACING = 3.0
+_SPECK = 3.0  # pixels; a branch this short and joined to nothing has no direction
+_STEPS_PER_BATCH = 200_000
+
+
+def read_graph(job: Job, raster: Probability, floor: int, side: int) -> tuple[Graph, bool]:
+    """The skeleton's graph, and whether some of the raster was too solid or tangled to trace."""
+    finished: list[tuple[Curves, Indices]] = []
+    waiting, fresh, skipped = [Steps.none()], 0, False
+    for block in job.track(raster.grid.blocks(side), "Thinning"):
+        window = raster.grid.grown(block, MARGIN)
+        steps, lost = find_steps(read_bytes(raster, window), window, block, floor)
+        waiting.append(steps)
+        fresh, skipped = fresh + len(steps.places), skipped or lost
+        if fresh >= _STEPS_PER_BATCH:
+            curves, places, unfinished = _chain(Steps.concatenate(waiting), last=False)
+            finished.append((curves, places))
+            waiting, fresh = [unfinished], 0
+    finished.append(_chain(Steps.concatenate(waiting), last=True)[:2])
+    places = np.concatenate([places for _, places in finished])
+    order = np.lexsort(places.T[::-1])
+    curves = Curves.concatenate([curves for curves, _ in finished]).take(order)
+    return Graph(curves, np.unique(places[order, :2].ravel(), return_inverse=True)[1]), skipped
+
+
+def _chain(steps: Steps, last: bool) -> tuple[Curves, Indices, Steps]:
+    """The finished branches, the places of their two ends and second pixel, and the other steps."""
+    steps = steps.take(np.lexsort(steps.places.T))
+    place, degree = steps.places.ravel(), steps.degrees.ravel()
+    partner = partners_at(place, np.flatnonzero(degree == 2))
+    chains = Chains.of(partner)
+    outer = chains.outer_ends.reshape(-1, 2)
+    unfinished = ((degree[outer] == 2) & (partner[outer] == FREE)).any(axis=1) & (not last)
+    speck = (degree[outer] == 1).all(axis=1) & (chains.sizes < _SPECK)
+    kept = np.flatnonzero(~unfinished & ~speck)
+    visited = np.insert(chains.entries, np.cumsum(chains.sizes), outer[:, 1])
+    curves = Curves(steps.points.reshape(-1, 4).take(visited, axis=0), chains.sizes + 1)
+    return (
+        curves.take(kept).smoothed(2).resampled(_SPACING),
+        place[np.c_[outer[kept], outer[kept, 0] ^ 1]],
+        steps.take(chains.entries[np.repeat(unfinished, chains.sizes)] // 2),
+    )

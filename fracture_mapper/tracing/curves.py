@@ -1,0 +1,173 @@
+"""Curves are many polylines in one array, so that work on all of them needs no Python loop.
+
+A point is (x, y, strength, width): its place in pixels, the probability there, and how wide the
+marked band is. Curve `c` has two ends, numbered `2c` at its first point and `2c + 1` at its last.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import shapely
+from numpy.typing import NDArray
+
+Floats = NDArray[np.floating[Any]]
+Indices = NDArray[np.integer[Any]]
+Flags = NDArray[np.bool_]
+Shapes = NDArray[Any]
+
+XY, STRENGTH, WIDTH = slice(0, 2), 2, 3
+
+
+@dataclass(frozen=True)
+class Curves:
+    points: Floats
+    counts: Indices  # of each curve's points; two or more
+
+    @classmethod
+    def concatenate(cls, parts: Sequence[Curves]) -> Curves:
+        return cls(
+            np.concatenate([part.points for part in parts]),
+            np.concatenate([part.counts for part in parts]),
+        )
+
+    def __len__(self) -> int:
+        return len(self.counts)
+
+    @cached_property
+    def first(self) -> Indices:
+        return np.cumsum(self.counts) - self.counts
+
+    @cached_property
+    def last(self) -> Indices:
+        return np.cumsum(self.counts) - 1
+
+    @property
+    def owner(self) -> Indices:
+        """The curve of each point."""
+        return np.repeat(np.arange(len(self)), self.counts)
+
+    @cached_property
+    def arc(self) -> Floats:
+        """Distance travelled to each point, running on from one curve to the next."""
+        steps = np.zeros(len(self.points))
+        steps[1:] = _exact(norm(np.diff(self.points[:, XY], axis=0)))
+        steps[self.first] = 1
+        return np.cumsum(steps, out=steps)
+
+    @cached_property
+    def lengths(self) -> Floats:
+        return self.arc[self.last] - self.arc[self.first]
+
+    def at(self, curve: Indices, distance: Floats) -> Floats:
+        """The points at given distances along given curves, stopping at their ends."""
+        arc = self._arc_at(curve, distance)
+        before = np.minimum(np.searchsorted(self.arc, arc, "right") - 1, self.last[curve] - 1)
+        span = np.maximum(self.arc[before + 1] - self.arc[before], 1e-9)
+        share = ((arc - self.arc[before]) / span).astype(np.float32)[:, None]
+        return self.points[before] + share * (self.points[before + 1] - self.points[before])
+
+    def inward(self, end: Indices, depth: Floats) -> Floats:
+        """The points at given depths in from given ends."""
+        curve = end // 2
+        return self.at(curve, np.where(end % 2, self.lengths[curve] - depth, depth))
+
+    def take(self, curve: Indices, flipped: Flags | bool = False) -> Curves:
+        counts = self.counts[curve]
+        index = np.repeat(np.where(flipped, self.last[curve], self.first[curve]), counts)
+        step = np.repeat(np.where(flipped, -1, np.ones_like(counts)), counts)
+        return Curves(self.points[index + step * ranks(counts)], counts)
+
+    def cut(self, curve: Indices, start: Floats, stop: Floats) -> Curves:
+        """The stretches of given curves between two distances."""
+        before = np.searchsorted(self.arc, self._arc_at(curve, start), "right") - 1
+        after = np.searchsorted(self.arc, self._arc_at(curve, stop))
+        counts = np.maximum(after - before + 1, 2)
+        index = np.repeat(before, counts) + ranks(counts)
+        pieces = Curves(self.points.take(index, axis=0, mode="clip"), counts)
+        pieces.points[pieces.first] = self.at(curve, start)
+        pieces.points[pieces.last] = self.at(curve, stop)
+        return pieces
+
+    def merged(self, sizes: Indices) -> Curves:
+        """Each run of `sizes` consecutive curves as one."""
+        return Curves(self.points, np.add.reduceat(self.counts, np.cumsum(sizes) - sizes))
+
+    def resampled(self, spacing: Floats | float) -> Curves:
+        """The same curves with evenly spread points, about `spacing` apart."""
+        steps = np.maximum(np.round(self.lengths / spacing), 1).astype(int)
+        curve = np.repeat(np.arange(len(self)), steps + 1)
+        return Curves(self.at(curve, ranks(steps + 1) * (self.lengths / steps)[curve]), steps + 1)
+
+    def smoothed(self, passes: int) -> Curves:
+        """Binomial smoothing, which holds the ends and leaves a straight line straight."""
+        points = self.points.copy()
+        for _ in range(passes):
+            points[1:-1] = (points[:-2] + points[2:]) / 4 + points[1:-1] / 2
+            points[self.first], points[self.last] = self.points[self.first], self.points[self.last]
+        return Curves(points, self.counts)
+
+    def mean(self, column: int) -> Floats:
+        return np.add.reduceat(self.points[:, column], self.first, dtype=float) / self.counts
+
+    def median(self, column: int) -> Floats:
+        return quantiles(self.points[:, column], self.owner, len(self), 0.5)
+
+    def lines(self) -> Shapes:
+        return np.asarray(shapely.linestrings(self.points[:, XY], indices=self.owner))
+
+    def _arc_at(self, curve: Indices, distance: Floats) -> Floats:
+        return self.arc[self.first[curve]] + np.clip(_exact(distance), 0, self.lengths[curve])
+
+
+def _exact(distance: Floats) -> Floats:
+    """Rounded so that sums are exact, and a curve never depends on those stored before it."""
+    return np.round(distance * 1024) / 1024
+
+
+def ranks(counts: Indices) -> Indices:
+    """0, 1, 2, ... within each of consecutive runs of the given sizes."""
+    return np.arange(counts.sum()) - np.repeat(np.cumsum(counts) - counts, counts)
+
+
+def quantiles(values: Floats, group: Indices, groups: int, share: float) -> Floats:
+    """The value that a share of each group lies below; NaN for an empty group."""
+    counts = np.bincount(group, minlength=groups)
+    ordered = np.append(values[np.lexsort((values, group))], np.nan)
+    index = np.cumsum(counts) - counts + (share * (counts - 1) + 0.5).astype(int)
+    return ordered[np.where(counts > 0, index, -1)]
+
+
+def least(values: Floats, group: Indices) -> Indices:
+    """Where the least value of each group that occurs is; the first, among equals."""
+    order = np.lexsort((values, group))
+    return order[np.diff(group[order], prepend=-1) > 0]
+
+
+def norm(vectors: Floats) -> Floats:
+    return np.sqrt(np.square(vectors[..., 0]) + np.square(vectors[..., 1]))
+
+
+def unit(vectors: Floats) -> Floats:
+    return vectors / np.maximum(norm(vectors), 1e-9)[..., None]
+
+
+def across(directions: Floats) -> Floats:
+    return np.stack([-directions[..., 1], directions[..., 0]], axis=-1)
+
+
+def dot(a: Floats, b: Floats) -> Floats:
+    return a[..., 0] * b[..., 0] + a[..., 1] * b[..., 1]
+
+
+def cross(a: Floats, b: Floats) -> Floats:
+    return a[..., 0] * b[..., 1] - a[..., 1] * b[..., 0]
+
+
+def turn(a: Floats, b: Floats) -> Floats:
+    """The signed angle from one direction to another, in degrees."""
+    return np.degrees(np.arctan2(cross(a, b), dot(a, b)))

@@ -1,0 +1,112 @@
+"""The graph of a skeleton, and its cleaning: spurs, small loops and sharp corners."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from fracture_mapper.tracing.chains import Chains, partners_at
+from fracture_mapper.tracing.curves import (
+    STRENGTH,
+    WIDTH,
+    XY,
+    Curves,
+    Flags,
+    Floats,
+    Indices,
+    least,
+    turn,
+)
+
+# Sizes are in band widths, so that a wide mask behaves as a thin one does.
+NARROWEST = 3.0  # pixels; in thinner bands the pixel, not the width, sets the size of artefacts
+_SPUR = 1.5
+_LOOP = 7.0
+_CORNER_ARM = 3.0
+_CORNER_DEGREES = 35.0
+_ROUNDS = 4
+
+
+@dataclass(frozen=True)
+class Graph:
+    branches: Curves
+    node: Indices  # of each end
+
+    @cached_property
+    def degree(self) -> Indices:
+        """How many ends meet at each end's node."""
+        return np.bincount(self.node)[self.node]
+
+    @cached_property
+    def widths(self) -> Floats:
+        return np.maximum(self.branches.median(WIDTH), NARROWEST)
+
+    @cached_property
+    def node_widths(self) -> Floats:
+        """The width of the bands that meet at each end's node, weighted by their lengths."""
+        weights = np.repeat(self.branches.lengths + 1, 2)
+        total = np.bincount(self.node, weights * np.repeat(self.widths, 2))
+        return total[self.node] / np.bincount(self.node, weights)[self.node]
+
+    def without(self, unwanted: Flags) -> Graph:
+        """The other branches, those that now meet in twos joined into one."""
+        kept = np.flatnonzero(~unwanted)
+        rest = Graph(self.branches.take(kept), self.node.reshape(-1, 2)[kept].ravel())
+        chains = Chains.of(partners_at(rest.node, np.flatnonzero(rest.degree == 2)))
+        return Graph(chains.join(rest.branches), rest.node[chains.outer_ends])
+
+
+def cleaned(graph: Graph) -> Graph:
+    """The graph without spurs and small loops. No two nodes that stay are ever disconnected."""
+    for _ in range(_ROUNDS):
+        unwanted = _spurs(graph) | _small_loops(graph)
+        if not unwanted.any():
+            break
+        graph = graph.without(unwanted)
+    return graph
+
+
+def _spurs(graph: Graph) -> Flags:
+    """Dead ends that barely leave the band that they grow from."""
+    ends = np.arange(len(graph.node))
+    rooted = (graph.degree > 2) & (graph.degree[ends ^ 1] == 1)
+    short = np.repeat(graph.branches.lengths, 2) < _SPUR * graph.node_widths
+    return np.asarray((rooted & short).reshape(-1, 2).any(axis=1))
+
+
+def _small_loops(graph: Graph) -> Flags:
+    """Small rings, and all but the best of the short ways between the same two nodes."""
+    lengths = graph.branches.lengths
+    low, high = np.sort(graph.node.reshape(-1, 2), axis=1).T
+    unwanted = lengths < _LOOP * graph.node_widths[::2]
+    ways = np.flatnonzero(unwanted & (low != high))
+    effort = lengths / graph.branches.mean(STRENGTH)
+    unwanted[ways[least(effort[ways], (low * (high.max(initial=0) + 1) + high)[ways])]] = False
+    return np.asarray(unwanted)
+
+
+def split_at_corners(graph: Graph) -> Graph:
+    """Make a node of each sharp turn, where one fracture may have ended and another begun."""
+    branches = graph.branches
+    owner = branches.owner
+    along = branches.arc - branches.arc[branches.first][owner]
+    arm = _CORNER_ARM * graph.widths[owner]
+    here = branches.points[:, XY]
+    behind, ahead = (branches.at(owner, along + side * arm)[:, XY] for side in (-1, 1))
+    sharpness = np.abs(turn(here - behind, ahead - here))
+    sharp = np.flatnonzero(
+        (sharpness > _CORNER_DEGREES) & (np.minimum(along, branches.lengths[owner] - along) > arm * 0.6)
+    )
+    apart = np.diff(branches.arc[sharp], prepend=-np.inf) > arm[sharp] / 2
+    corners = sharp[least(-sharpness[sharp], np.cumsum(apart))]
+
+    curve = np.sort(np.r_[np.arange(len(branches)), owner[corners]])
+    opens = np.diff(curve, prepend=-1) > 0
+    closes = np.diff(curve, append=len(branches)) > 0
+    start, stop = np.zeros(len(curve)), branches.lengths[curve]
+    start[~opens] = stop[~closes] = along[corners]
+    node = graph.node.reshape(-1, 2)[curve]
+    node[~opens, 0] = node[~closes, 1] = graph.node.max(initial=0) + 1 + np.arange(len(corners))
+    return Graph(branches.cut(curve, start, stop), node.ravel())
