@@ -35,17 +35,21 @@ def by_block(grid: Grid, points: Floats, reach: float, side: int) -> list[tuple[
     return found
 
 
-def sample(pixels: NDArray[Any], window: Window, places: Floats) -> NDArray[Any]:
-    """A window's pixels at rows of (x, y) places, and 0 outside it."""
-    # Whole 32nds of a pixel stay exact in single precision, whichever window they are read from.
-    local = np.round(places * 32) / 32 - (window.col_off + 0.5, window.row_off + 0.5)
-    maps = local.astype(np.float32)
-    return np.concatenate(
-        [
-            cv2.remap(pixels, maps[row : row + _LINES_PER_CALL], None, cv2.INTER_LINEAR)
-            for row in range(0, len(maps), _LINES_PER_CALL)
-        ]
-    )
+def sample(
+    pixels: NDArray[Any], window: Window, start: Floats, stop: Floats, count: int, outside: float
+) -> NDArray[Any]:
+    """A window's pixels, interpolated at `count` even places from each start to its stop."""
+    # In whole 64ths and 4096ths of a pixel the sums are exact, whichever window is read.
+    origin = np.round(start * 64) / 64 - (window.col_off + 0.5, window.row_off + 0.5)
+    stride = np.round((stop - start) / (count - 1) * 4096) / 4096
+    origin, stride = (rows.reshape(-1, 2).astype(np.float32) for rows in (origin, stride))
+    steps = np.arange(count, dtype=np.float32)
+    parts = []
+    for first in range(0, len(origin), _LINES_PER_CALL):
+        some = slice(first, first + _LINES_PER_CALL)
+        x, y = (origin[some, axis, None] + stride[some, axis, None] * steps for axis in (0, 1))
+        parts.append(cv2.remap(pixels, x, y, cv2.INTER_LINEAR, borderValue=outside))
+    return np.concatenate(parts).reshape(*start.shape[:-1], count)
 
 
 def profiles(
@@ -56,10 +60,7 @@ def profiles(
     The second axis of `start` and `stop` holds lines that must be read together.
     """
     reach = np.abs(stop - start[:, :1]).max(initial=0) + np.ptp(start, axis=1).max(initial=0)
-    share = np.linspace(0, 1, count)[:, None]
     for window, members in job.track(by_block(raster.grid, start[:, 0], reach, side), "Tracing"):
         values = read_bytes(raster, window)
-        places = start[members, :, None] + share * (stop[members] - start[members])[:, :, None]
-        rows = places.reshape(len(members), -1, 2)
-        probability = sample(values, window, rows) / np.float32(CERTAIN)
-        yield members, probability.reshape(places.shape[:3])
+        rows = sample(values, window, start[members], stop[members], count, 0)
+        yield members, rows / np.float32(CERTAIN)
