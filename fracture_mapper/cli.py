@@ -42,7 +42,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return CANCELLED
     for warning in summary["warnings"]:
         print(f"Warning: {warning}", file=sys.stderr)
-    print(json.dumps(summary, indent=2) if given["json"] else "\n".join(_lines(summary)))
+    print(json.dumps(summary, indent=2) if given["json"] else "\n".join(summary_lines(summary)))
     return 0
 
 
@@ -91,11 +91,11 @@ def _progress_bar() -> Iterator[ProgressListener]:
         yield show
 
 
-def _lines(summary: Summary, indent: str = "") -> Iterator[str]:
+def summary_lines(summary: Summary, indent: str = "") -> Iterator[str]:
     for name, value in summary.items():
         if isinstance(value, dict):
             yield f"{indent}{name}:"
-            yield from _lines(value, indent + "  ")
+            yield from summary_lines(value, indent + "  ")
         elif name != "warnings" and value is not None:
             yield f"{indent}{name}: {_text(value)}"
 

@@ -6,6 +6,7 @@ staged file into place once all the work has succeeded, so a failure or a cancel
 
 from __future__ import annotations
 
+import os
 import shutil
 import tempfile
 from collections.abc import Callable, Collection, Iterator
@@ -68,7 +69,9 @@ class Job:
         if parent not in self._folders:
             try:
                 parent.mkdir(parents=True, exist_ok=True)
-                self._folders[parent] = Path(tempfile.mkdtemp(prefix=".partial-", dir=parent))
+                # The process id lets QGIS clear up after an engine that it had to kill.
+                prefix = f".partial-{os.getpid()}-"
+                self._folders[parent] = Path(tempfile.mkdtemp(prefix=prefix, dir=parent))
             except OSError as error:
                 raise OutputError(
                     f"{beside} cannot be written ({error.strerror}); choose another folder."
@@ -81,6 +84,11 @@ class Job:
             return output  # an intermediate file, which no one else can see
         self._check_replaceable(output)
         return self._staged.setdefault(output, self.scratch(output) / output.name)
+
+    def stage_companion(self, path: Path, text: str) -> None:
+        """Write a small file beside an output, unless the user has one there already."""
+        if not path.exists():
+            self.stage(path).write_text(text, encoding="utf-8")
 
     def current(self, path: Path) -> Path:
         """Where to read `path` now: its staged file if this job has written one."""
@@ -110,11 +118,10 @@ class Job:
             raise OutputError(f"{output} already exists; choose another name or add --overwrite.")
 
     def _publish(self) -> None:
-        for output in self._staged:
+        written = {output: staged for output, staged in self._staged.items() if staged.exists()}
+        for output in written:
             self._check_replaceable(output)  # another run may have written it meanwhile
-        for output, staged in self._staged.items():
-            if not staged.exists():
-                continue
+        for output, staged in written.items():
             try:
                 staged.replace(output)
                 for suffix in _STALE_SIDECARS:

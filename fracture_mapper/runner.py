@@ -6,7 +6,7 @@ import errno
 import importlib
 import math
 import operator
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +14,7 @@ from fracture_mapper.errors import DeviceError, InputError, OptionError, OutputE
 from fracture_mapper.job import Job, ProgressListener, Summary
 from fracture_mapper.operations.schema import INPUT_KINDS, OUTPUT_KINDS, Kind, Operation, Parameter
 
-_TORCH_EXTRA = ("torch", "torchvision", "timm", "onnxscript")
+_TORCH_EXTRA = ("torch", "torchvision", "timm", "safetensors")
 
 
 def run(
@@ -22,6 +22,7 @@ def run(
     given: Mapping[str, Any],
     overwrite: bool = False,
     on_progress: ProgressListener | None = None,
+    before_publish: Callable[[], None] | None = None,
 ) -> Summary:
     """Do a whole operation. Its outputs appear together when it succeeds, or not at all."""
     values = {p.name: _checked(p, given.get(p.name)) for p in operation.parameters}
@@ -34,6 +35,8 @@ def run(
                 if parameter.kind is not Kind.NEW_FOLDER:
                     job.stage(path)  # an unusable output fails now, not after the work
             summary = call(operation, job, values)
+            if before_publish:
+                before_publish()
     except OSError as error:
         if error.errno != errno.ENOSPC or not outputs:
             raise

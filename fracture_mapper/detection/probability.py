@@ -11,6 +11,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+import cv2
 import numpy as np
 import rasterio
 from numpy.typing import NDArray
@@ -50,6 +51,13 @@ class Probability:
         probability += self._offset
         probability[~valid] = 0
         return probability.clip(0, 1, out=probability), valid
+
+    def read_bytes(self, window: Window) -> tuple[NDArray[np.uint8], NDArray[np.bool_]]:
+        """Probability from 0 to CERTAIN, which is 0 where invalid, and validity."""
+        values, valid = self._stored(window)
+        values = np.where(valid, values, 0).clip(0)
+        scaled = cv2.convertScaleAbs(values, None, self._scale * CERTAIN, self._offset * CERTAIN)
+        return np.minimum(scaled, CERTAIN, dtype=np.uint8), valid
 
     def valid(self, window: Window) -> NDArray[np.bool_]:
         return self._stored(window)[1]

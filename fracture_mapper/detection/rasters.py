@@ -108,6 +108,10 @@ def open_raster(path: Path) -> Iterator[rasterio.DatasetReader]:
                     f"{path} is {dataset.width} by {dataset.height} pixels, past the limit of "
                     f"{MAX_SIDE:,} a side and {MAX_PIXELS // 10**9} gigapixels; map it in parts."
                 )
+            if dataset.transform.is_identity and dataset.gcps[0]:
+                raise InputError(
+                    f"{path} is placed by control points only; warp it to a grid first."
+                )
             if dataset.transform.is_degenerate:
                 raise InputError(f"{path} has a pixel size of zero; mend its georeferencing.")
             yield dataset

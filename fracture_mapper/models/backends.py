@@ -1,0 +1,68 @@
+"""A back end runs a model on a stream of equal tiles, on one device."""
+
+from __future__ import annotations
+
+import importlib.util
+import shutil
+import sys
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fracture_mapper.errors import DeviceError
+from fracture_mapper.models.file import Model
+
+
+class Backend(Protocol):
+    description: str
+
+    def predict(self, tiles: Iterable[NDArray[np.uint8]]) -> Iterator[NDArray[np.float32]]:
+        """The probability map of each RGB tile, in order. It reads a few tiles ahead."""
+
+
+def choose_device(wanted: str) -> str:
+    """`cpu`, `cuda` or `mps`. A GPU that was asked for and cannot be used is an error."""
+    if wanted == "cpu":
+        return wanted
+    has_torch = importlib.util.find_spec("torch") is not None
+    if wanted == "auto" and not (has_torch and _may_have_gpu()):
+        return "cpu"
+    if not has_torch:
+        raise DeviceError(
+            f"The {wanted} device needs torch, which this engine lacks; install the engine again "
+            "with GPU and training support (pip: the torch extra), or use --device cpu."
+        )
+    import torch
+
+    present = {"cuda": torch.cuda.is_available(), "mps": torch.backends.mps.is_available()}
+    if wanted == "auto":
+        return next((name for name, found in present.items() if found), "cpu")
+    if not present[wanted]:
+        raise DeviceError(
+            f"torch {torch.__version__} finds no usable {wanted} device; check the GPU's driver, "
+            "or use --device cpu."
+        )
+    return wanted
+
+
+def _may_have_gpu() -> bool:
+    """Importing torch takes seconds, so first look for any sign of a GPU."""
+    nvidia = Path("/dev/nvidiactl").exists() or shutil.which("nvidia-smi") is not None
+    return nvidia or sys.platform == "darwin"
+
+
+def open_backend(model: Model, wanted: str, shape: tuple[int, int]) -> Backend:
+    if not model.card and wanted not in ("auto", "cpu"):
+        raise DeviceError(f"{model.path} was not made by train, so it runs only with --device cpu.")
+    device = choose_device(wanted) if model.card else "cpu"
+    if device == "cpu":
+        from fracture_mapper.models.cpu import CpuBackend
+
+        return CpuBackend(model, shape)
+    from fracture_mapper.models.conversion import load_network
+    from fracture_mapper.models.gpu import TorchBackend
+
+    return TorchBackend(load_network(model), device, shape)

@@ -1,0 +1,97 @@
+"""Between a torch network and its model file, which keeps torch's names for the weights."""
+
+from __future__ import annotations
+
+import copy
+import io
+import json
+import warnings
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import onnx
+import torch
+from onnx import helper, numpy_helper
+from torch import nn
+
+from fracture_mapper.models.file import (
+    CARD_KEY,
+    DEFAULT_OVERLAP,
+    DEFAULT_TILE,
+    FORMAT_VERSION,
+    Model,
+)
+from fracture_mapper.models.networks import Standardised, build
+
+_PREFIX = "0."  # of the network's weights, inside its wrapping with the sigmoid
+_HALF = ".half"
+
+
+def save_model(network: Standardised, card: Mapping[str, Any], path: Path) -> None:
+    """Write a model file. The card must hold the `architecture` and its `switches`."""
+    whole = nn.Sequential(copy.deepcopy(network), nn.Sigmoid()).cpu().float().eval()
+    proto, weights = _graph(whole), whole.state_dict()
+    casts = []
+    for value in proto.graph.input[1:]:
+        array, name = weights[value.name].numpy(), value.name
+        if array.ndim == 4:  # kernels are nearly all of the size; batch norms need their range
+            array, name = array.astype(np.float16), name + _HALF
+            casts.append(helper.make_node("Cast", [name], [value.name], to=onnx.TensorProto.FLOAT))
+        proto.graph.initializer.append(numpy_helper.from_array(array, name))
+    nodes = casts + list(proto.graph.node)
+    del proto.graph.input[1:], proto.graph.node[:]
+    proto.graph.node.extend(nodes)
+    proto.graph.output[0].type.tensor_type.shape.dim[1].dim_value = 1
+    metadata = {
+        CARD_KEY: {"format_version": FORMAT_VERSION, "preprocessing": [], **card},
+        "model_type": "Segmentor",
+        "class_names": {"0": "fracture"},
+        "resolution": 0.5,
+        "tile_size": DEFAULT_TILE,
+        "tiles_overlap": round(100 * DEFAULT_OVERLAP / DEFAULT_TILE),
+        "standardization_mean": [0.0] * 3,  # the graph standardises for itself
+        "standardization_std": [1.0] * 3,
+        "seg_thresh": 0.5,
+    }
+    helper.set_model_props(proto, {key: json.dumps(value) for key, value in metadata.items()})
+    path.write_bytes(proto.SerializeToString())
+
+
+def _graph(whole: nn.Module) -> onnx.ModelProto:
+    """The unfolded graph, with each weight as a named input."""
+    buffer, free = io.BytesIO(), {0: "batch", 2: "rows", 3: "columns"}
+    # The tracing exporter is deprecated, but takes a second and records no source paths.
+    with warnings.catch_warnings(action="ignore"):
+        torch.onnx.export(
+            whole,
+            (torch.zeros(1, 3, 128, 128),),
+            buffer,  # type: ignore[arg-type]
+            input_names=["image"],
+            output_names=["probability"],
+            dynamic_axes={"image": free, "probability": free},
+            opset_version=17,
+            export_params=False,
+            do_constant_folding=False,
+            dynamo=False,
+        )
+    return onnx.load_model_from_string(buffer.getvalue())
+
+
+def load_network(model: Model) -> Standardised:
+    """The torch network of one of our own model files, in evaluation mode."""
+    if "architecture" not in model.card:
+        raise model.unusable("torch can load only models that train wrote")
+    network = build(model.card["architecture"], model.card.get("switches"))
+    weights = {
+        tensor.name.removeprefix(_PREFIX).removesuffix(_HALF): torch.tensor(
+            numpy_helper.to_array(tensor)
+        )
+        for tensor in model.proto.graph.initializer
+    }
+    try:
+        network.load_state_dict(weights)
+    except RuntimeError as error:
+        raise model.unusable("its weights do not fit its architecture") from error
+    return network.eval()

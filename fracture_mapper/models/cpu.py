@@ -1,0 +1,85 @@
+"""Inference on the CPU through OpenVINO, with several tiles in flight."""
+
+from __future__ import annotations
+
+import sys
+from collections import deque
+from collections.abc import Iterable, Iterator
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from fracture_mapper.models.file import Model
+
+# OpenVINO's model converter reports usage over the network as soon as it is imported, and the
+# openvino package imports it if it can. With this entry it cannot.
+sys.modules.setdefault("openvino.tools.ovc", None)  # type: ignore[arg-type]
+
+import openvino
+from openvino.preprocess import PrePostProcessor
+
+_MAX_STREAMS = 8  # each holds a tile's activations; past this, cores share a tile
+
+
+class CpuBackend:
+    def __init__(self, model: Model, shape: tuple[int, int]) -> None:
+        self._model = model
+        core = openvino.Core()
+        streams = min(core.get_property("CPU", "RANGE_FOR_STREAMS")[1], _MAX_STREAMS)
+        settings = {
+            "PERFORMANCE_HINT": "THROUGHPUT",
+            "PERFORMANCE_HINT_NUM_REQUESTS": streams,
+            "ENABLE_CPU_PINNING": False,  # other programs, such as QGIS, need the cores too
+        }
+        try:
+            compiled = core.compile_model(_prepared(core, model, shape), "CPU", settings)
+        except RuntimeError as error:
+            detail = str(error).strip().splitlines()[-1].strip(" -.")[:200]
+            raise model.unusable(f"OpenVINO cannot run it: {detail}") from error
+        answer = list(compiled.output(0).partial_shape.get_max_shape())
+        if answer not in ([1, *shape], [1, 1, *shape], [1, 2, *shape]):
+            raise model.unusable(f"it returns {answer} for a tile of {list(shape)}")
+        waiting = compiled.get_property("OPTIMAL_NUMBER_OF_INFER_REQUESTS") + 1
+        self._requests = [compiled.create_infer_request() for _ in range(waiting)]
+        precision = compiled.get_property("INFERENCE_PRECISION_HINT").get_type_name()
+        name = core.get_property("CPU", "FULL_DEVICE_NAME").strip()
+        self.description = f"cpu ({name}, OpenVINO, {precision})"
+
+    def predict(self, tiles: Iterable[NDArray[np.uint8]]) -> Iterator[NDArray[np.float32]]:
+        idle = list(self._requests)
+        busy: deque[openvino.InferRequest] = deque()
+        for tile in tiles:
+            if not idle:
+                yield self._answer(busy[0])
+                idle.append(busy.popleft())
+            request = idle.pop()
+            grey = self._model.channels == 1
+            pixels = cv2.cvtColor(tile, cv2.COLOR_RGB2GRAY)[..., None] if grey else tile
+            request.get_input_tensor().data[0] = pixels
+            request.start_async()
+            busy.append(request)
+        for request in busy:
+            yield self._answer(request)
+
+    def _answer(self, request: openvino.InferRequest) -> NDArray[np.float32]:
+        request.wait()
+        maps = request.get_output_tensor(0).data
+        probability: NDArray[np.float32] = maps.reshape(-1, *maps.shape[-2:])[-1].copy()
+        if not (probability.min() >= -0.01 and probability.max() <= 1.01):
+            raise self._model.unusable("it returns values outside 0 to 1, so it lacks its sigmoid")
+        return probability
+
+
+def _prepared(core: openvino.Core, model: Model, shape: tuple[int, int]) -> openvino.Model:
+    """The graph for one tile of bytes, with the scaling folded in."""
+    graph = core.read_model(model.proto.SerializeToString())
+    graph.reshape([1, model.channels, *shape])
+    steps = PrePostProcessor(graph)
+    steps.input().tensor().set_element_type(openvino.Type.u8).set_layout(openvino.Layout("NHWC"))
+    steps.input().model().set_layout(openvino.Layout("NCHW"))
+    scaling = steps.input().preprocess().convert_element_type(openvino.Type.f32)
+    scaling.mean([255 * value for value in model.mean])
+    scaling.scale([255 * value for value in model.spread])
+    steps.output(0).tensor().set_element_type(openvino.Type.f32)
+    return steps.build()

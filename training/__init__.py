@@ -1,0 +1,1 @@
+"""Fitting and scoring models: data sets, synthetic rock, augmentation, losses and recipes."""

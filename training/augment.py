@@ -1,0 +1,76 @@
+"""Random crops of an example, as another camera, height or day might have shown it."""
+
+from __future__ import annotations
+
+import math
+
+import cv2
+import numpy as np
+
+from .examples import DISTANCE_STEPS, FULL_WEIGHT, Array, Example
+
+
+def augmented(
+    example: Example, side: int, style: str, scales: tuple[float, float], rng: np.random.Generator
+) -> tuple[Array, Array, Array]:
+    """RGB bytes, distance to the label in the crop's own pixels, and weight from 0 to 1."""
+    scale = math.exp(rng.uniform(*np.log(scales))) if style != "flips" else 1.0
+    to_source = _placement(example, side, scale, style, rng)
+    flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+    rgb, distance, weight = (
+        cv2.warpAffine(layer, to_source, (side, side), flags=flags, borderMode=cv2.BORDER_REFLECT)
+        for layer in (example.rgb, example.distance, example.weight)
+    )
+    if style != "flips":
+        rgb = _recoloured(rgb, 1.0 if style == "strong" else 0.4, rng)
+    if style == "strong":
+        rgb = _degraded(rgb, rng)
+    return rgb, distance * np.float32(scale / DISTANCE_STEPS), weight / np.float32(FULL_WEIGHT)
+
+
+def _placement(
+    example: Example, side: int, scale: float, style: str, rng: np.random.Generator
+) -> Array:
+    angle = rng.integers(4) * math.pi / 2
+    if style != "flips" and rng.random() < 0.6:
+        angle += rng.uniform(0, math.pi / 2)
+    turn = np.array([[math.cos(angle), -math.sin(angle)], [math.sin(angle), math.cos(angle)]])
+    # Rasters in degrees, and oblique views, have stretched pixels.
+    stretch = rng.lognormal(0, 0.15) if style == "strong" else 1.0
+    linear = turn @ np.diag([stretch * rng.choice([-1, 1]), 1 / stretch]) / scale
+    size = np.array(example.distance.shape[::-1])
+    margin = np.minimum(side / scale, size) / 2
+    for _ in range(20):  # much of a site's image may lie outside the labelled area
+        centre = rng.uniform(margin, size - margin + 1e-9)
+        if example.weight[int(centre[1]), int(centre[0])]:
+            break
+    return np.column_stack([linear, np.round(centre - linear @ np.full(2, (side - 1) / 2) - 0.5)])
+
+
+def _recoloured(rgb: Array, strength: float, rng: np.random.Generator) -> Array:
+    grey = rng.random() < 0.15 * strength
+    saturation = 0.0 if grey else rng.lognormal(-0.1 * strength, 0.35 * strength)
+    mix = saturation * np.eye(3) + (1 - saturation) * np.array([[0.299, 0.587, 0.114]])
+    if not grey:
+        mix *= rng.lognormal(0, 0.06 * strength, (3, 1))
+    levels = (np.arange(256) / 255) ** rng.lognormal(0, 0.22 * strength)
+    levels = (levels - 0.45) * rng.lognormal(0, 0.2 * strength) + 0.45
+    levels *= rng.lognormal(0, 0.15 * strength)
+    return cv2.LUT(cv2.transform(rgb, mix), (levels.clip(0, 1) * 255).astype(np.uint8))
+
+
+def _degraded(rgb: Array, rng: np.random.Generator) -> Array:
+    if rng.random() < 0.25:
+        rgb = cv2.GaussianBlur(rgb, (0, 0), rng.uniform(0.4, 1.2))
+    if rng.random() < 0.3:
+        grain = rng.standard_normal((*rgb.shape[:2], 1), np.float32) * rng.uniform(1, 6)
+        rgb = (rgb + grain).clip(0, 255).astype(np.uint8)
+    if rng.random() < 0.35:
+        amount, soft = rng.uniform(0.3, 1.4), cv2.GaussianBlur(rgb, (0, 0), rng.uniform(0.7, 2))
+        rgb = cv2.addWeighted(rgb, 1 + amount, soft, -amount, 0)
+    if rng.random() < 0.5:
+        encoded = cv2.imencode(".jpg", rgb, [cv2.IMWRITE_JPEG_QUALITY, int(rng.integers(45, 95))])[
+            1
+        ]
+        rgb = np.asarray(cv2.imdecode(encoded, cv2.IMREAD_COLOR))
+    return rgb

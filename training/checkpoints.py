@@ -1,0 +1,55 @@
+"""A checkpoint is a run's whole state in one safetensors file, so resuming unpickles nothing."""
+
+from __future__ import annotations
+
+import json
+from collections import defaultdict
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+
+from safetensors import safe_open
+from safetensors.torch import load_file, save_file
+from torch import Tensor, nn
+from torch.optim import Optimizer
+
+
+@dataclass
+class History:
+    step: int = 0
+    seconds: float = 0.0
+    curve: list[dict[str, float]] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    path: Path
+    fingerprint: str  # of the recipe and data: another run's state is never resumed
+
+    def save(self, networks: nn.Module, optimiser: Optimizer, history: History) -> None:
+        tensors = dict(networks.state_dict())
+        for index, state in optimiser.state_dict()["state"].items():
+            tensors |= {f"optimiser.{index}.{name}": value for name, value in state.items()}
+        unfinished = self.path.with_suffix(".partial")
+        notes = {"fingerprint": self.fingerprint, "history": json.dumps(asdict(history))}
+        save_file({name: value.contiguous() for name, value in tensors.items()}, unfinished, notes)
+        unfinished.replace(self.path)
+
+    def restore(self, networks: nn.Module, optimiser: Optimizer) -> History:
+        """Load this run's state, if it has been saved."""
+        if not self.path.exists():
+            return History()
+        with safe_open(self.path, "pt") as saved:
+            notes = saved.metadata()
+        if notes["fingerprint"] != self.fingerprint:
+            return History()
+        tensors = load_file(self.path)
+        parameters = [p for group in optimiser.param_groups for p in group["params"]]
+        states: dict[int, dict[str, Tensor]] = defaultdict(dict)
+        for key in [key for key in tensors if key.startswith("optimiser.")]:
+            _, index, name = key.split(".")
+            value, parameter = tensors.pop(key), parameters[int(index)].detach()
+            # The fused optimiser needs each moment laid out in memory like its parameter.
+            states[int(index)][name] = parameter.clone().copy_(value) if value.dim() else value
+        networks.load_state_dict(tensors)
+        optimiser.load_state_dict({**optimiser.state_dict(), "state": states})
+        return History(**json.loads(notes["history"]))

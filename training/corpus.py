@@ -1,0 +1,36 @@
+"""Gathers what a recipe trains on."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from fracture_mapper.errors import InputError
+
+from .batches import Corpus
+from .folders import read_photos
+from .labelled import Labelled
+from .recipe import Recipe, Source
+from .synthetic.scenes import SIZE, Materials
+
+
+def gather(sets: Sequence[tuple[Source, Sequence[Labelled]]], recipe: Recipe, data: Path) -> Corpus:
+    examples = [
+        (source, [image.example(recipe.target, source.background_trust) for image in images])
+        for source, images in sets
+        if images
+    ]
+    if not recipe.backgrounds:
+        return Corpus(examples)
+    folder = data / recipe.backgrounds
+    rock = read_photos(folder / "rock_plain")
+    if not rock:
+        raise InputError(f"{folder / 'rock_plain'} has no images; add some or drop backgrounds.")
+    ground = read_photos(folder / "soil_scree") + read_photos(folder / "vegetation")
+    photos = [
+        example
+        for source, held in examples
+        for example in held
+        if source.paint_joints and min(example.distance.shape) >= SIZE
+    ]
+    return Corpus(examples, Materials(rock, ground, photos))

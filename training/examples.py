@@ -1,0 +1,36 @@
+"""An example is an image with the distance to its nearest fracture centreline.
+
+Labels come as hairlines, strokes or full-width masks. A distance survives any change of scale, so
+all of them can be redrawn as one centreline marker of constant width after augmentation.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+DISTANCE_STEPS = 8  # per pixel, so that a byte holds 32 px
+FULL_WEIGHT = 255
+
+
+@dataclass(frozen=True)
+class Example:
+    rgb: Array  # rows, columns, 3 bytes
+    distance: Array  # bytes, in DISTANCE_STEPS
+    weight: Array  # bytes: how far each pixel's label is trusted; 0 is unlabelled
+
+    @classmethod
+    def from_centrelines(cls, rgb: Array, centrelines: Array, trust: Array) -> Example:
+        distance = np.minimum(distance_to(centrelines) * DISTANCE_STEPS, 255)
+        return cls(rgb, distance.astype(np.uint8), (trust * FULL_WEIGHT).astype(np.uint8))
+
+
+def distance_to(marks: Array) -> Array:
+    """Each pixel's distance to the nearest marked one, which is huge where there is none."""
+    distance = cv2.distanceTransform((marks == 0).astype(np.uint8), cv2.DIST_L2, 5)
+    return np.minimum(distance, 1e6)

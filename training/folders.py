@@ -1,0 +1,146 @@
+"""Labelled sets in folders: `images/` with `masks/`, or LabelMe JSON beside its images."""
+
+from __future__ import annotations
+
+import base64
+import csv
+import json
+from pathlib import Path, PureWindowsPath
+from typing import Any
+
+import cv2
+import numpy as np
+
+from fracture_mapper.errors import InputError
+
+from .examples import Array
+from .labelled import Labelled
+
+IMAGE_SUFFIXES = (".jpg", ".jpeg", ".png", ".tif", ".tiff", ".bmp")
+
+
+def read_folder(folder: Path) -> list[Labelled]:
+    scenes = _scenes(folder / "scenes.csv")
+    if (folder / "images").is_dir() and (folder / "masks").is_dir():
+        pairs = _masked_images(folder)
+    else:
+        pairs = {path: _labelme(path) for path in _files(folder, (".json",))}
+    if not pairs:
+        raise InputError(
+            f"{folder} holds no labelled images; give it images/ and masks/, or LabelMe JSON files."
+        )
+    if not any(mask.any() for _, mask, _ in pairs.values()):
+        raise InputError(f"Every label in {folder} is empty; mark the fractures above zero.")
+    if missing := [path.stem for path in pairs if scenes and path.stem not in scenes]:
+        raise InputError(f"{folder / 'scenes.csv'} has no row for {_some(missing)}; add them.")
+    return [
+        Labelled(p.stem, scenes.get(p.stem, p.stem), rgb, mask, np.ones(mask.shape, bool), lines)
+        for p, (rgb, mask, lines) in pairs.items()
+    ]
+
+
+def read_photos(folder: Path) -> list[Array]:
+    return [_photo(path.read_bytes(), path) for path in _files(folder, IMAGE_SUFFIXES)]
+
+
+def _files(folder: Path, suffixes: tuple[str, ...]) -> list[Path]:
+    return sorted(path for path in folder.glob("[!.]*") if path.suffix.lower() in suffixes)
+
+
+def _some(names: list[str]) -> str:
+    return ", ".join(names[:5]) + (f" and {len(names) - 5} more" if len(names) > 5 else "")
+
+
+def _decoded(content: bytes, path: Path, flags: int) -> Array:
+    pixels = cv2.imdecode(np.frombuffer(content, np.uint8), flags) if content else None
+    if pixels is None:
+        raise InputError(f"{path} is not a readable image; save it again or remove it.")
+    return pixels
+
+
+def _photo(content: bytes, path: Path) -> Array:
+    """Upright, as labelling tools show it."""
+    pixels = _decoded(content, path, cv2.IMREAD_COLOR | cv2.IMREAD_ANYDEPTH)[..., ::-1]
+    if pixels.dtype != np.uint8:
+        pixels = pixels * (255 / max(float(pixels.max()), 1e-9))
+    return np.ascontiguousarray(pixels, np.uint8)
+
+
+def _masked_images(folder: Path) -> dict[Path, tuple[Array, Array, list[Any]]]:
+    images, masks = (
+        {path.stem: path for path in _files(folder / name, IMAGE_SUFFIXES)}
+        for name in ("images", "masks")
+    )
+    if unmatched := sorted(images.keys() ^ masks.keys()):
+        raise InputError(
+            f"{folder} has an image without a mask, or a mask without an image, for "
+            f"{_some(unmatched)}; give each pair the same name."
+        )
+    pairs: dict[Path, tuple[Array, Array, list[Any]]] = {}
+    for name, path in images.items():
+        rgb, mask = _photo(path.read_bytes(), path), _mask(masks[name])
+        if mask.shape != rgb.shape[:2]:
+            raise InputError(
+                f"{masks[name]} is {mask.shape[1]} by {mask.shape[0]} pixels but its image is "
+                f"{rgb.shape[1]} by {rgb.shape[0]}; export them at the same size."
+            )
+        pairs[path] = (rgb, mask, [])
+    return pairs
+
+
+def _mask(path: Path) -> Array:
+    values = _decoded(path.read_bytes(), path, cv2.IMREAD_COLOR | cv2.IMREAD_ANYDEPTH).max(axis=2)
+    lossy = path.suffix.lower() in (".jpg", ".jpeg")
+    mask: Array = values > (values.max() / 2 if lossy else 0)
+    if mask.mean() > 0.5:
+        raise InputError(f"{path} marks most of its image; make rock 0 and fractures above 0.")
+    return mask
+
+
+def _labelme(path: Path) -> tuple[Array, Array, list[Any]]:
+    try:
+        record = json.loads(path.read_bytes())
+        image = path.parent / PureWindowsPath(record["imagePath"]).as_posix()
+        embedded = record.get("imageData")
+        rgb = _photo(base64.b64decode(embedded) if embedded else image.read_bytes(), image)
+        shapes = [
+            (s.get("shape_type") or "polygon", np.array(s["points"], float))
+            for s in record["shapes"]
+        ]
+    except (OSError, ValueError, KeyError, TypeError) as error:
+        raise InputError(
+            f"{path} is not a LabelMe file with its image ({error!r}); save it from LabelMe again."
+        ) from error
+    height, width = rgb.shape[:2]
+    if (record.get("imageHeight", height), record.get("imageWidth", width)) != (height, width):
+        raise InputError(f"{path} was drawn on an image of another size than {image}; relabel it.")
+    mask, lines = np.zeros((height, width), np.uint8), []
+    for kind, points in shapes:
+        vertices = [points.round().astype(np.int32)]
+        if kind == "polygon":
+            cv2.fillPoly(mask, vertices, 1)
+        elif kind in ("line", "linestrip"):
+            cv2.polylines(mask, vertices, False, 1)
+            lines.append(points + 0.5)
+        else:
+            raise InputError(f"{path} has a {kind}; draw fractures as lines or polygons.")
+    return rgb, mask > 0, lines
+
+
+def _scenes(path: Path) -> dict[str, str]:
+    if not path.exists():
+        return {}
+    try:
+        lines = path.read_text(encoding="utf-8-sig").strip().splitlines()
+        rows = csv.reader(lines, csv.Sniffer().sniff(lines[0], ",;\t"))
+        header, *body = ([cell.strip() for cell in row] for row in rows if any(row))
+        name, scene = ([cell.lower() for cell in header].index(key) for key in ("name", "scene"))
+        return {_stem(row[name]): row[scene] for row in body}
+    except (ValueError, IndexError, csv.Error) as error:
+        raise InputError(
+            f"{path} cannot be read ({error}); save it as UTF-8 CSV with columns name and scene."
+        ) from error
+
+
+def _stem(name: str) -> str:
+    return Path(name).stem if name.lower().endswith(IMAGE_SUFFIXES) else name

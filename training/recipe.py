@@ -1,0 +1,102 @@
+"""A recipe is everything that decides a training run, kept in a small TOML file."""
+
+from __future__ import annotations
+
+import tomllib
+from dataclasses import dataclass, field, fields
+from pathlib import Path
+from typing import Any, TypeVar
+
+from fracture_mapper.errors import InputError
+
+FOLDER = Path(__file__).parent / "recipes"
+_CHOICES = {
+    "optimiser": ("adamw", "adam"),
+    "loss": ("trace", "bce-dice", "cross-entropy"),
+    "target": ("centreline", "mask"),
+    "augmentation": ("strong", "mild", "flips"),
+}
+Settings = TypeVar("Settings", "Source", "Recipe")
+
+
+@dataclass(frozen=True)
+class Source:
+    """One labelled set, in a folder under the data folder."""
+
+    folder: str = "."
+    share: float = 1.0
+    background_trust: float = 1.0  # below 1 where the labellers left fractures out
+    smallest_scale: float = 0.5
+    largest_scale: float = 2.0
+    paint_joints: bool = False  # whether synthetic joints are also cut into these photos
+    credit: str = ""
+
+
+@dataclass(frozen=True)
+class Recipe:
+    architecture: str = "msem-light"
+    switches: dict[str, bool] = field(default_factory=dict)
+    start: str = ""  # a model to fine-tune, in place of the architecture
+    teacher: str = ""  # a model that lends its encoder and whose answers soften the labels
+    pretrained: bool = True
+    seed: int = 0
+    steps: int = 1000
+    minutes: float = 0.0  # the schedule hurries to end within this time, if it is set
+    batch: int = 8
+    crop: int = 256
+    optimiser: str = "adamw"
+    learning_rate: float = 2e-3
+    encoder_rate_share: float = 1.0
+    weight_decay: float = 0.0
+    warmup_share: float = 0.0
+    frozen_share: float = 0.0  # of the run, at its start, with the encoder frozen
+    averaging_share: float = 0.0  # of the run, over which the weights are averaged
+    loss: str = "trace"
+    target: str = "centreline"
+    augmentation: str = "strong"
+    synthetic_share: float = 0.0
+    blasted_share: float = 0.25
+    backgrounds: str = ""
+    backgrounds_credit: str = ""
+    holdout: float = 0.2
+    threshold: float = 0.5  # the network's own probability that the model file reports as 0.5
+    licence: str = ""
+    sources: list[Source] = field(default_factory=list)
+
+
+def read_recipe(name: str) -> Recipe:
+    """A shipped recipe by name, or a TOML file."""
+    shipped = {path.stem: path for path in sorted(FOLDER.glob("*.toml"))}
+    path = shipped.get(name, Path(name))
+    try:
+        table = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except (OSError, ValueError) as error:
+        raise InputError(
+            f"{path} is not a recipe ({error}); give a UTF-8 TOML file or one of "
+            f"{', '.join(shipped)}."
+        ) from error
+    base = read_recipe(table.pop("based_on")) if table.get("based_on") in shipped else Recipe()
+    if "sources" in table:
+        table["sources"] = [_filled(Source(), source, path) for source in table["sources"]]
+    recipe = _filled(base, table, path)
+    if recipe.crop % 32 or min(recipe.crop // 32, recipe.batch) < 2 or recipe.steps < 1:
+        raise InputError(
+            f"{path} cannot be run; give a crop of 64 or a higher multiple of 32, a batch of at "
+            "least 2 and at least one step."
+        )
+    return recipe
+
+
+def _filled(defaults: Settings, table: dict[str, Any], path: Path) -> Settings:
+    known = {entry.name: getattr(defaults, entry.name) for entry in fields(defaults)}
+    for key, value in table.items():
+        if key not in known:
+            raise InputError(f"{path} has an unknown key {key!r}; use {', '.join(known)}.")
+        kind = type(known[key])
+        if not isinstance(value, (int, float) if kind is float else kind):
+            raise InputError(f"{path} has {key} = {value!r}; give a value like {known[key]!r}.")
+        if key in _CHOICES and value not in _CHOICES[key]:
+            raise InputError(f"{path} has {key} = {value!r}; use {' or '.join(_CHOICES[key])}.")
+        if isinstance(value, (int, float)) and value < 0:
+            raise InputError(f"{path} has {key} = {value!r}; give zero or more.")
+    return type(defaults)(**known | table)

@@ -1,0 +1,1 @@
+"""Synthetic rock with exact truth: jointed height fields, textured, cluttered and lit."""

@@ -1,0 +1,83 @@
+"""A blasted face: angular blocks bounded by three joint sets, standing out of one another."""
+
+from __future__ import annotations
+
+import cv2
+import numpy as np
+
+from ..examples import Array, distance_to
+from .canvas import Canvas, blurred
+
+_SMALLEST_BLOCK = 120  # visible pixels
+
+
+def pile_blocks(canvas: Canvas) -> None:
+    """Raise the blocks, and mark where one meets or hides another."""
+    block, facet = _rasterise(canvas)
+    sizes = np.bincount(block.ravel())
+    contacts, creases = _edges(block), _edges(facet)
+    tones = np.exp(canvas.rng.normal(0, canvas.between(0.03, 0.25), facet.max() + 1))
+    dusty = canvas.rng.random(len(tones)) < canvas.between(0, 0.2)
+    canvas.shade(blurred(tones.astype(np.float32)[facet], 0.7))
+    dust = dusty[facet] * canvas.patches(canvas.log_between(6, 40), -0.6, 1.2, 0.85)
+    canvas.shade(1 + dust.astype(np.float32) * canvas.between(0.4, 1.5))
+
+    from_contact = distance_to(contacts)
+    gape = np.exp(0.7 * canvas.noise(60, 4)) * canvas.log_between(0.4, 2.2)
+    parted = canvas.patches(90, canvas.between(-1.2, 0.8), 0.7)
+    canvas.shade(1 - np.clip(gape - from_contact, 0, 1) * parted * canvas.between(0.4, 0.9))
+
+    specks = cv2.dilate((sizes[block] < _SMALLEST_BLOCK).astype(np.uint8), np.ones((5, 5))) > 0
+    # People disagree on whether a block's own corner is a trace.
+    canvas.trust[((distance_to(creases) < 4) & (from_contact > 3)) | specks] = 0
+    canvas.centrelines |= contacts & ~specks
+
+
+def _rasterise(canvas: Canvas) -> tuple[Array, Array]:
+    """Draw convex blocks into the height field. Returns each pixel's block and facet."""
+    rng, size = canvas.rng, canvas.size
+    sets = np.linalg.qr(rng.standard_normal((3, 3)))[0] + rng.normal(0, 0.15, (3, 3))
+    scale = canvas.log_between(28, 120)
+    shape = np.array([canvas.log_between(0.25, 1), 1, canvas.log_between(1, 3)])
+    waviness, gain = canvas.log_between(0.8, 5), canvas.between(0.45, 0.68)
+    x, y = (grid + waviness * canvas.noise(70, 5, gain) for grid in (canvas.x, canvas.y))
+    block, facet = np.zeros((2, size, size), np.int32)
+    top = np.zeros((size, size), np.float32)
+    count = int(np.clip((size / scale) ** 2 * canvas.between(0.3, 1.2), 6, 70))
+    burial = scale * canvas.between(-0.1, 1.2)
+    for index in range(1, count + 1):
+        extents = scale * shape * rng.lognormal(-0.2, 0.4, 3)
+        own = sets + rng.normal(0, 0.07, (3, 3))
+        normals = np.concatenate([own, -own, rng.standard_normal((2, 3))])
+        normals /= np.linalg.norm(normals, axis=1, keepdims=True)
+        reaches = np.concatenate([extents, extents, np.abs(normals[6:] @ own.T) @ extents * 0.6])
+        column, row = rng.uniform(-20, size + 20, 2)
+        half = np.abs(np.linalg.inv(normals[:3])) @ extents + 15
+        box = (
+            slice(max(int(row - half[1]), 0), max(int(row + half[1]), 1)),
+            slice(max(int(column - half[0]), 0), max(int(column + half[0]), 1)),
+        )
+        dx, dy = x[box] - float(column), y[box] - float(row)
+        front, back = np.full_like(dx, np.inf), np.full_like(dx, -np.inf)
+        nearest = np.zeros(dx.shape, np.int32)
+        for side, (nx, ny, nz) in enumerate(normals.tolist()):
+            z = (float(reaches[side]) - nx * dx - ny * dy) / nz
+            if nz > 0:
+                np.putmask(nearest, z < front, side)
+                np.minimum(front, z, out=front)
+            else:
+                np.maximum(back, z, out=back)
+        lifted = front + float(burial + scale * rng.uniform(-0.3, 0.3))
+        seen = (front > back) & (lifted > top[box])
+        np.copyto(top[box], lifted, where=seen)
+        np.copyto(block[box], index, where=seen)
+        np.copyto(facet[box], nearest + index * len(normals), where=seen)
+    canvas.height += blurred(top, 0.6) * canvas.between(0.35, 0.8)
+    return block, facet
+
+
+def _edges(regions: Array) -> Array:
+    edges = np.zeros(regions.shape, bool)
+    edges[:-1] = regions[:-1] != regions[1:]
+    edges[:, :-1] |= regions[:, :-1] != regions[:, 1:]
+    return edges

@@ -1,0 +1,117 @@
+"""Whole synthetic scenes: weathered outcrops, blasted faces, and joints cut into real photos."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from ..examples import FULL_WEIGHT, Array, Example
+from . import clutter, surfaces
+from .blocks import pile_blocks
+from .canvas import Canvas
+from .joints import mark, network, open_slots, raise_step
+from .light import light
+
+SIZE = 384
+
+
+@dataclass(frozen=True)
+class Materials:
+    """Photographs to build from. With none, every texture is procedural."""
+
+    rock: Sequence[Array] = ()
+    ground: Sequence[Array] = ()
+    labelled: Sequence[Example] = ()
+
+
+def scene(seed: Sequence[int], materials: Materials, blasted_share: float = 0.25) -> Example:
+    canvas = Canvas(SIZE, np.random.default_rng(seed))
+    if canvas.chance(blasted_share):
+        _blasted_face(canvas, materials)
+    elif materials.labelled and canvas.chance(0.25):
+        _jointed_photo(canvas, materials)
+    else:
+        _outcrop(canvas, materials)
+    return Example.from_centrelines(exposed(canvas), canvas.centrelines, canvas.trust)
+
+
+def exposed(canvas: Canvas) -> Array:
+    """The lit canvas as bytes, with a camera's soft shoulder in the highlights."""
+    image = np.minimum(canvas.albedo, 0.8) + 0.22 * np.tanh(np.maximum(canvas.albedo - 0.8, 0) * 4)
+    return cv2.convertScaleAbs(np.maximum(image, 0), alpha=255)
+
+
+def _outcrop(canvas: Canvas, materials: Materials) -> None:
+    grain, relief = canvas.log_between(0.02, 0.2), canvas.log_between(0.15, 1.5)
+    surfaces.colour_rock(canvas, materials.rock, grain)
+    surfaces.roughen(canvas, relief)
+    if canvas.chance(0.45):
+        surfaces.foliate(canvas)
+    surfaces.stain(canvas)
+    if canvas.chance(0.2):
+        surfaces.add_veins(canvas)
+    if canvas.chance(0.05):
+        surfaces.add_drill_marks(canvas)
+    count = 0 if canvas.chance(0.08) else int(canvas.log_between(2.5, 20))
+    aperture = canvas.log_between(0.7, 3) if canvas.chance(0.75) else canvas.log_between(3, 12)
+    joints = network(canvas, count, aperture, canvas.log_between(1.5, 11))
+    for joint in joints[:3]:
+        if canvas.chance(0.35):
+            raise_step(canvas, joint, canvas.log_between(1.5, 12), canvas.between(1, 4))
+    open_slots(canvas, joints, 0.2 + 1.6 * grain + 0.15 * relief, weathered=True)
+    _litter(canvas, materials)
+    sunny = canvas.chance(0.55)
+    ambient = canvas.log_between(0.08, 0.45) if sunny else canvas.between(0.5, 0.85)
+    light(canvas, canvas.between(25, 75), ambient, 0, shadowed=sunny and canvas.chance(0.5))
+    if canvas.chance(0.05):
+        clutter.smear(canvas)
+    if canvas.chance(0.08):
+        clutter.open_sky(canvas)
+
+
+def _blasted_face(canvas: Canvas, materials: Materials) -> None:
+    surfaces.colour_rock(canvas, materials.rock, canvas.log_between(0.01, 0.08))
+    grey = canvas.albedo.mean(axis=2, keepdims=True)
+    canvas.albedo = (grey + (canvas.albedo - grey) * canvas.between(0, 0.6)) * canvas.between(
+        0.5, 1
+    )
+    surfaces.roughen(canvas, canvas.log_between(0.1, 0.7))
+    if canvas.chance(0.5):
+        pile_blocks(canvas)
+    else:
+        for ledge in network(canvas, canvas.rng.integers(3, 10), 1, canvas.log_between(3, 20)):
+            run = canvas.log_between(1.5, 14)
+            riser = raise_step(canvas, ledge, run * canvas.between(0.8, 2) + 2, run)
+            canvas.shade(1 + riser * canvas.between(-0.45, 0.5))
+            mark(canvas, ledge)
+    joints = network(canvas, canvas.rng.integers(0, 4), canvas.log_between(0.8, 4), 6)
+    open_slots(canvas, joints, 0.35, weathered=False)
+    if canvas.chance(0.08):
+        surfaces.add_drill_marks(canvas)
+    gloss = canvas.log_between(0.03, 0.4) * canvas.chance(0.6)
+    light(canvas, canvas.between(45, 82), canvas.between(0.2, 0.65), gloss, shadowed=False)
+
+
+def _jointed_photo(canvas: Canvas, materials: Materials) -> None:
+    photo = materials.labelled[canvas.rng.integers(len(materials.labelled))]
+    top, left = (canvas.rng.integers(side - SIZE + 1) for side in photo.distance.shape)
+    box = (slice(top, top + SIZE), slice(left, left + SIZE))
+    canvas.albedo = photo.rgb[box] / np.float32(255)
+    canvas.centrelines[photo.distance[box] == 0] = 1
+    canvas.trust = photo.weight[box] / np.float32(FULL_WEIGHT)
+    count, aperture = int(canvas.log_between(1.5, 10)), canvas.log_between(0.8, 4)
+    open_slots(canvas, network(canvas, count, aperture, canvas.log_between(1.5, 10)), 0.45, True)
+    _litter(canvas, materials)
+    light(canvas, canvas.between(35, 75), canvas.between(0.2, 0.8), 0, canvas.chance(0.3))
+
+
+def _litter(canvas: Canvas, materials: Materials) -> None:
+    if canvas.chance(0.13):
+        clutter.spread_ground(canvas, materials.ground)
+    if canvas.chance(0.1):
+        clutter.scatter_stones(canvas)
+    if canvas.chance(0.17):
+        clutter.grow_plant(canvas)
