@@ -1,3 +1,10 @@
 """Fracture Mapper. This folder is both the QGIS plugin and the engine's Python package."""
 
 __version__ = "0.1.0"
+
+
+def classFactory(iface: object) -> object:
+    """QGIS's way in. The import is here because the engine has no QGIS."""
+    from .processing.plugin import Plugin
+
+    return Plugin(iface)

@@ -1,0 +1,79 @@
+# Everything installs into .venv, .qgis and build, and needs only Python, make and git.
+
+PYTHON ?= python3
+ENGINE_REQUIREMENTS := fracture_mapper/processing/requirements
+BIN := .venv/bin
+UV := build/uv/bin/uv
+PACKAGERS := build/packagers/bin
+# Behind a company's proxy, only the system's certificates are trusted.
+export UV_SYSTEM_CERTS ?= true
+NEW_ENVIRONMENT := $(UV) venv --quiet --allow-existing --no-project --python ">=3.11,<3.15"
+INSTALL := $(UV) pip install --no-deps --require-hashes
+LOCK := $(UV) pip compile --quiet --universal --python-version 3.11 --generate-hashes \
+	--no-header --no-annotate $(LOCK_OPTIONS)
+BENCHMARKS = $(shell grep -l __main__ benchmarks/[a-z]*.py)
+
+.PHONY: help demo test test-engine test-qgis lint scan package bench reference lock
+
+help: ## List the targets
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "make %-12s %s\n", $$1, $$2 }' Makefile
+
+demo: .venv/.engine ## Install the engine and map the sample, or your own with IMAGE=mine.tif
+	$(BIN)/fracture-mapper demo --overwrite $(if $(IMAGE),--image "$$IMAGE")
+
+test: test-engine test-qgis ## Install everything, QGIS included, and run all the tests
+
+test-engine: .venv/.dev ## Run the engine's tests
+	$(BIN)/pytest $(TESTS)
+
+test-qgis: .venv/.dev .qgis/run ## Run the plugin's tests, inside QGIS
+	.qgis/run python -m pytest --confcutdir tests/processing -o addopts=--import-mode=importlib \
+		$(or $(TESTS),tests/processing)
+
+lint: .venv/.dev ## Check style, layout and types
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy fracture_mapper training scripts
+
+scan: .venv/.dev ## Run the QGIS plugin repository's two scanners on what the zip holds
+	$(BIN)/bandit --quiet --recursive fracture_mapper training
+	git ls-files -z fracture_mapper training | xargs -0 $(BIN)/detect-secrets-hook --no-verify
+
+package: $(PACKAGERS)/.ready ## Build the plugin zip and the wheel in dist/
+	$(PACKAGERS)/python -m scripts.package
+
+bench: .venv/.dev ## Run every benchmark; leave the machine otherwise idle
+	@set -e; for script in $(BENCHMARKS); do echo "== $$script"; $(BIN)/python $$script; done
+
+reference: ## Write docs/reference.md from the operations' declarations
+	$(PYTHON) -m scripts.reference
+
+lock: $(UV) ## Pin pyproject.toml's dependencies; LOCK_OPTIONS=--upgrade takes newer ones
+	$(LOCK) pyproject.toml --extra torch -o $(ENGINE_REQUIREMENTS)/torch.txt
+	$(LOCK) pyproject.toml -c $(ENGINE_REQUIREMENTS)/torch.txt -o $(ENGINE_REQUIREMENTS)/engine.txt
+	$(LOCK) --group uv -o $(ENGINE_REQUIREMENTS)/uv.txt
+	$(LOCK) --group dev -c $(ENGINE_REQUIREMENTS)/torch.txt -o requirements/dev.txt
+	$(LOCK) --group package -o requirements/package.txt
+
+$(UV): $(ENGINE_REQUIREMENTS)/uv.txt
+	$(PYTHON) -m venv --clear build/uv
+	build/uv/bin/pip install --quiet --disable-pip-version-check --require-hashes -r $<
+	@touch $@
+
+.venv/.engine: $(ENGINE_REQUIREMENTS)/engine.txt pyproject.toml | $(UV)
+	test -x $(BIN)/python || $(NEW_ENVIRONMENT) .venv
+	$(INSTALL) --python .venv --compile-bytecode -r $<
+	$(UV) pip install --quiet --python .venv --no-deps --editable .
+	@touch $@
+
+.venv/.dev: $(ENGINE_REQUIREMENTS)/torch.txt requirements/dev.txt .venv/.engine
+	$(INSTALL) --python .venv -r $< -r requirements/dev.txt
+	@touch $@
+
+.qgis/run: scripts/install_qgis.py | .venv/.dev
+	$(BIN)/python $< .qgis
+
+$(PACKAGERS)/.ready: requirements/package.txt | $(UV)
+	$(NEW_ENVIRONMENT) build/packagers
+	$(INSTALL) --quiet --python build/packagers -r $<
+	@touch $@

@@ -1,0 +1,175 @@
+"""An operation as a Processing algorithm: parameters in, one engine call, declared outputs out."""
+
+from __future__ import annotations
+
+from html import escape
+from pathlib import Path
+from typing import Any
+
+from qgis.core import (
+    QgsProcessingAlgorithm,
+    QgsProcessingContext,
+    QgsProcessingException,
+    QgsProcessingFeedback,
+    QgsProcessingOutputHtml,
+    QgsProcessingOutputNumber,
+    QgsProcessingOutputVectorLayer,
+    QgsProcessingUtils,
+)
+
+from ..operations.mapping import MAP
+from ..operations.schema import Kind, Operation, Parameter
+from . import engine
+from .names import algorithm_name, identifier
+from .open_files import OpenOutputs
+from .parameters import definitions, shown
+from .request import Request
+from .results import ResultGroup, layer_uris
+
+TAGS = ["fracture", "joint", "crack", "discontinuity", "rock", "geology"]
+
+
+class OperationAlgorithm(QgsProcessingAlgorithm):
+    def __init__(self, operation: Operation) -> None:
+        super().__init__()
+        self._operation = operation
+        self._refusal: QgsProcessingException | None = None
+        self._group: ResultGroup | None = None
+        self._to_load: list[Parameter] = []
+
+    def name(self) -> str:
+        return algorithm_name(self._operation)
+
+    def displayName(self) -> str:
+        return self._operation.title
+
+    def group(self) -> str:
+        return self._operation.group
+
+    def groupId(self) -> str:
+        return self._operation.group.lower()
+
+    def tags(self) -> list[str]:
+        return TAGS
+
+    def shortDescription(self) -> str:
+        return self._operation.help
+
+    def shortHelpString(self) -> str:
+        """QGIS makes a paragraph of each line."""
+        everyday = (p for p in shown(self._operation) if not p.advanced)
+        entries = (f"<b>{escape(p.label)}.</b> {escape(p.help, False)}" for p in everyday)
+        return "\n".join([escape(self._operation.help, False), *entries])
+
+    def createInstance(self) -> OperationAlgorithm:
+        return type(self)(self._operation)
+
+    def canExecute(self) -> tuple[bool, str]:
+        problem = engine.problem()
+        return not problem, problem
+
+    def initAlgorithm(self, configuration: object = None) -> None:
+        operation = self._operation
+        for parameter in shown(operation):
+            for definition in definitions(identifier(operation, parameter), parameter):
+                self.addParameter(definition)
+        for layer in operation.layers:
+            self.addOutput(QgsProcessingOutputVectorLayer(layer.name.upper(), layer.label))
+        for headline in operation.headlines:
+            self.addOutput(QgsProcessingOutputNumber(headline.name.upper(), headline.label))
+
+    def prepareAlgorithm(
+        self,
+        parameters: dict[str, Any],
+        context: QgsProcessingContext,
+        feedback: QgsProcessingFeedback,
+    ) -> bool:
+        try:
+            self._python = engine.python()
+            self._request = Request(self, self._operation, parameters, context)
+            self._plan_loading(context)
+            self._open = OpenOutputs(list(self._request.outputs.values()), context)
+            self._open.inputs = self._request.layers
+            self._open.check()
+        except QgsProcessingException as error:
+            self._refusal = error  # raised from here, it would reach a script without its text
+        return True
+
+    def processAlgorithm(
+        self,
+        parameters: dict[str, Any],
+        context: QgsProcessingContext,
+        feedback: QgsProcessingFeedback,
+    ) -> dict[str, Any]:
+        if self._refusal:
+            raise self._refusal
+        operation = self._operation
+        for warning in self._request.warnings:
+            feedback.pushWarning(warning)
+        try:
+            with self._request.ready(feedback) as values:
+                summary = engine.call(self._python, operation, values, feedback, self._open.release)
+        finally:
+            self._open.restore([layer.name for layer in operation.layers])
+        if self._group:
+            self._load(self._group, summary, context)
+        return self._outputs(summary)
+
+    def _plan_loading(self, context: QgsProcessingContext) -> None:
+        """Take over the outputs that QGIS was asked to open: it would show one layer of each."""
+        pending, project = context.layersToLoadOnCompletion(), None
+        for parameter, path in self._request.outputs.items():
+            for source in [source for source in pending if Path(source).absolute() == path]:
+                project = pending.pop(source).project
+                self._to_load.append(parameter)
+        context.setLayersToLoadOnCompletion(pending)
+        if not project:
+            return
+        output = self._request.outputs[self._to_load[0]]
+        is_temporary = output.is_relative_to(QgsProcessingUtils.tempFolder())
+        name = self.displayName() if is_temporary else output.stem
+        self._group = ResultGroup(project, name, is_temporary, list(self._request.outputs.values()))
+
+    def _load(
+        self, group: ResultGroup, summary: dict[str, Any], context: QgsProcessingContext
+    ) -> None:
+        for parameter in self._to_load:
+            path = self._request.outputs[parameter]
+            if parameter.kind is Kind.NEW_GEOPACKAGE:
+                group.add_geopackage(path, self._operation.layers, context)
+            elif path.exists():
+                group.add_raster(path, parameter.label, context)
+
+    def _outputs(self, summary: dict[str, Any]) -> dict[str, Any]:
+        operation = self._operation
+        outputs: dict[str, Any] = {layer.name.upper(): None for layer in operation.layers}
+        for headline in operation.headlines:
+            outputs[headline.name.upper()] = summary[headline.name]
+        for parameter, path in self._request.outputs.items():
+            outputs[identifier(operation, parameter)] = str(path)
+            for layer, uri in layer_uris(path, operation.layers).items():
+                outputs[layer.name.upper()] = uri
+        return outputs
+
+
+class DemoAlgorithm(OperationAlgorithm):
+    """The demo writes a folder, which QGIS would not open, and its point is to be looked at."""
+
+    def initAlgorithm(self, configuration: object = None) -> None:
+        super().initAlgorithm()
+        self.addOutput(QgsProcessingOutputHtml("REPORT", "Report"))
+
+    def _plan_loading(self, context: QgsProcessingContext) -> None:
+        if context.project():
+            files = [path for folder in self._request.outputs.values() for path in folder.glob("*")]
+            self._group = ResultGroup(context.project(), "Fracture Mapper demo", True, files)
+
+    def _load(
+        self, group: ResultGroup, summary: dict[str, Any], context: QgsProcessingContext
+    ) -> None:
+        group.add_geopackage(Path(summary["result"]), MAP.layers, context)
+        if "image" not in self._request.values:
+            group.add_raster(Path(summary["image"]), "Sample", context)
+
+    def _outputs(self, summary: dict[str, Any]) -> dict[str, Any]:
+        return {**super()._outputs(summary), "REPORT": summary["report"]}

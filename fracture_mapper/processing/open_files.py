@@ -1,0 +1,132 @@
+"""The files behind open layers, and how an output that is open gets replaced.
+
+Windows cannot replace a file that QGIS has open, and elsewhere QGIS would go on showing the old
+one. So its layers let go for the moment of the replacement, and then show the new content.
+"""
+
+from __future__ import annotations
+
+import sqlite3
+from collections.abc import Callable, Collection, Iterable
+from contextlib import closing
+from pathlib import Path
+
+from qgis.core import (
+    QgsMapLayer,
+    QgsProcessingContext,
+    QgsProcessingException,
+    QgsProviderRegistry,
+    QgsVectorLayer,
+)
+from qgis.PyQt import sip
+from qgis.PyQt.QtCore import QObject, Qt, QThread, pyqtSignal, pyqtSlot
+
+
+def file_of(layer: QgsMapLayer) -> Path | None:
+    path = _source_part(layer, "path")
+    return Path(path).absolute() if path and Path(path).is_file() else None
+
+
+def table_of(layer: QgsMapLayer) -> str:
+    return _source_part(layer, "layerName")
+
+
+def _source_part(layer: QgsMapLayer, name: str) -> str:
+    parts = QgsProviderRegistry.instance().decodeUri(layer.providerType(), layer.source())
+    return str(parts.get(name) or "")
+
+
+def tables_in(path: Path | None) -> set[str]:
+    """The layers of a GeoPackage. Any other file has none."""
+    if not path or path.suffix.lower() != ".gpkg":
+        return set()
+    try:
+        with closing(sqlite3.connect(path)) as database:
+            return {name for (name,) in database.execute("SELECT table_name FROM gpkg_contents")}
+    except sqlite3.DatabaseError:
+        return set()
+
+
+def same_file(one: Path | None, other: Path) -> bool:
+    return bool(one and one.exists() and other.exists() and one.samefile(other))
+
+
+def layers_on(paths: Collection[Path], layers: Iterable[QgsMapLayer]) -> list[QgsMapLayer]:
+    return [layer for layer in layers if any(same_file(file_of(layer), path) for path in paths)]
+
+
+def has_unsaved_edits(layer: QgsMapLayer) -> bool:
+    return isinstance(layer, QgsVectorLayer) and bool(layer.isModified())
+
+
+class OpenOutputs(QObject):
+    """The layers that show an algorithm's outputs. Make it on the main thread, as they are."""
+
+    _requested = pyqtSignal(object)
+
+    def __init__(self, paths: Collection[Path], context: QgsProcessingContext) -> None:
+        super().__init__()
+        self.inputs: list[QgsMapLayer] = []  # a script's layers need be in no project
+        self._paths = paths
+        self._stores = [s for s in (context.project(), context.temporaryLayerStore()) if s]
+        self._released: list[tuple[QgsMapLayer, str, str, str]] = []
+        self._requested.connect(self._do, Qt.ConnectionType.BlockingQueuedConnection)
+
+    def check(self) -> None:
+        for layer in self._layers():
+            if has_unsaved_edits(layer):
+                raise QgsProcessingException(
+                    f"{file_of(layer)} cannot be replaced while “{layer.name()}” has unsaved "
+                    "edits; save or discard them, or give the output another name."
+                )
+
+    def release(self) -> None:
+        if any(path.is_file() for path in self._paths):
+            self._on_main_thread(self._release)
+
+    def restore(self, restyled: Collection[str]) -> None:
+        """Rasters, and the `restyled` tables, take the new style: its legend has the new sets."""
+
+        def reopen() -> None:
+            while self._released:
+                layer, source, provider, table = self._released.pop()
+                if not sip.isdeleted(layer):
+                    is_ours = table in restyled or not isinstance(layer, QgsVectorLayer)
+                    layer.setDataSource(source, layer.name(), provider, is_ours)
+                    layer.triggerRepaint()
+
+        if self._released:
+            self._on_main_thread(reopen)
+
+    def _layers(self) -> list[QgsMapLayer]:
+        stored = [layer for store in self._stores for layer in store.mapLayers().values()]
+        alive = {layer.id(): layer for layer in stored + self.inputs if not sip.isdeleted(layer)}
+        return layers_on(self._paths, alive.values())
+
+    def _release(self) -> None:
+        self.check()
+        for layer in self._layers():
+            if layer.isEditable():
+                layer.rollBack()
+            self._released.append((layer, layer.source(), layer.providerType(), table_of(layer)))
+            layer.setDataSource("", layer.name(), layer.providerType())
+
+    def _on_main_thread(self, action: Callable[[], None]) -> None:
+        errors: list[Exception] = []
+
+        def attempt() -> None:
+            try:
+                action()
+            except Exception as error:  # an exception cannot cross a signal
+                errors.append(error)
+
+        if QThread.currentThread() == self.thread():
+            attempt()
+        else:
+            self._requested.emit(attempt)
+        if errors:
+            raise errors[0]
+
+    @pyqtSlot(object)  # type: ignore[untyped-decorator]
+    def _do(self, action: Callable[[], None]) -> None:
+        action()

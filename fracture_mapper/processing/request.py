@@ -1,0 +1,172 @@
+"""A request is the values for one engine call, taken from an algorithm's parameters.
+
+Making one looks at layers, so it belongs on the main thread. The slow part, copying what the
+engine cannot read as it is, comes later.
+"""
+
+from __future__ import annotations
+
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from qgis.core import (
+    QgsMapLayer,
+    QgsProcessingAlgorithm,
+    QgsProcessingContext,
+    QgsProcessingException,
+    QgsProcessingFeatureSourceDefinition,
+    QgsProcessingFeedback,
+    QgsProcessingUtils,
+    QgsProperty,
+    QgsVectorLayer,
+)
+
+from ..operations.schema import OUTPUT_KINDS, Kind, Operation, Parameter
+from .names import identifier
+from .open_files import file_of, has_unsaved_edits, layers_on, same_file, table_of, tables_in
+from .parameters import is_blank, plain_value, shown
+from .rasters import RasterCopy, raster_input
+from .vectors import VectorCopy, is_as_stored, is_partial
+
+# The layers that the engine finds in a file without being told.
+_TABLES = {Kind.LINES: "traces", Kind.POLYGONS: "area"}
+
+
+class Request:
+    def __init__(
+        self,
+        algorithm: QgsProcessingAlgorithm,
+        operation: Operation,
+        given: dict[str, Any],
+        context: QgsProcessingContext,
+    ) -> None:
+        self.values: dict[str, Any] = {}
+        self.outputs: dict[Parameter, Path] = {}
+        self.layers: list[QgsMapLayer] = []
+        self.warnings: list[str] = []
+        self._algorithm, self._operation, self._context = algorithm, operation, context
+        self._copied: list[QgsMapLayer] = []
+        self._results_read: list[Path] = []
+        # The outputs come first, because what an input may be depends on them.
+        for parameter in sorted(shown(operation), key=lambda p: p.kind not in OUTPUT_KINDS):
+            name = identifier(operation, parameter)
+            if parameter.kind is Kind.MODEL and not is_blank(given.get(f"{name}_FILE"), context):
+                name += "_FILE"
+            if not is_blank(given.get(name), context):
+                self.values[parameter.name] = self._read(parameter, name, given[name])
+        self._check_saved()
+
+    @contextmanager
+    def ready(self, feedback: QgsProcessingFeedback) -> Iterator[dict[str, Any]]:
+        """The values, with every copy written. If the work fails, no new copy is left."""
+        values, new_rasters = self.values, []
+        with tempfile.TemporaryDirectory(dir=QgsProcessingUtils.tempFolder()) as temporary:
+            main_output = values.get("output")
+            beside_output = main_output.parent if main_output else Path(temporary)
+            try:
+                for name in values:
+                    if isinstance(values[name], VectorCopy):
+                        folder = Path(temporary, name)
+                        folder.mkdir()
+                        values[name] = values[name].write(folder, feedback)
+                    elif isinstance(values[name], RasterCopy):
+                        path = beside_output / values[name].name
+                        if not path.exists():
+                            values[name].write(path, feedback)
+                            new_rasters.append(path)
+                        feedback.pushInfo(f"The {name} is read through {path}; keep that file.")
+                        values[name] = path
+                yield values
+            except BaseException:
+                for path in new_rasters:
+                    path.unlink()
+                raise
+
+    def _read(self, parameter: Parameter, name: str, value: Any) -> Any:
+        if parameter.kind is Kind.RASTER:
+            layer = self._algorithm.parameterAsRasterLayer({name: value}, name, self._context)
+            if not layer or not layer.isValid():
+                return self._unreadable(name, value)
+            if any(same_file(file_of(layer), output) for output in self.outputs.values()):
+                return file_of(layer)  # which the engine refuses
+            return raster_input(layer)
+        if parameter.kind is Kind.RESULT or parameter.kind in _TABLES:
+            is_definition = isinstance(value, QgsProcessingFeatureSourceDefinition)
+            source = value.source if is_definition else value
+            layer = self._algorithm.parameterAsVectorLayer({name: source}, name, self._context)
+            if not layer or not layer.isValid():
+                return self._unreadable(name, source)
+            self.layers.append(layer)
+            if parameter.kind is Kind.RESULT:
+                return self._result(layer)
+            return self._vector(parameter, name, value, layer)
+        definition = self._algorithm.parameterDefinition(name)
+        plain = plain_value(definition, parameter.kind, {name: value}, self._context)
+        if parameter.kind in OUTPUT_KINDS:
+            self.outputs[parameter] = plain
+        return plain
+
+    def _unreadable(self, name: str, value: Any) -> str:
+        """The engine says better than QGIS does what is wrong with a file."""
+        if isinstance(value, QgsMapLayer):
+            return str(file_of(value) or value.source())
+        return str(self._algorithm.parameterAsString({name: value}, name, self._context))
+
+    def _result(self, layer: QgsVectorLayer) -> Path:
+        path = file_of(layer)
+        if not path:
+            raise QgsProcessingException(
+                f"“{layer.name()}” is not a layer of a result; run “Analyse traces” on it first."
+            )
+        if layer.subsetString():
+            self.warnings.append(
+                f"The whole of {path.name} is used, without the filter on “{layer.name()}”; to "
+                "apply it, run “Analyse traces” on that layer first."
+            )
+        self._results_read.append(path)
+        return path
+
+    def _vector(
+        self, parameter: Parameter, name: str, value: Any, layer: QgsVectorLayer
+    ) -> Path | VectorCopy:
+        table, path = _TABLES[parameter.kind], file_of(layer)
+        tables = tables_in(path)
+        if len(tables) > 1 and table in tables and not table_of(layer) and not layer.project():
+            # Given a bare file, QGIS takes whichever layer comes first.
+            uri = f"{path}|layername={table}"
+            layer = QgsProcessingUtils.mapLayerFromString(uri, self._context)
+            is_definition = isinstance(value, QgsProcessingFeatureSourceDefinition)
+            value = QgsProcessingFeatureSourceDefinition(value if is_definition else uri)
+            value.source = QgsProperty.fromValue(uri)
+        is_traces = parameter is self._operation.input and table_of(layer) == table
+        partial = is_partial(layer, value)
+        is_output = any(same_file(path, output) for output in self.outputs.values())
+        if partial and is_output and table_of(layer) == table:
+            raise QgsProcessingException(
+                f"{path} cannot be replaced using only a part of “{layer.name()}”, as the rest "
+                "would be lost; give the output another name."
+            )
+        if path and is_traces:
+            self._results_read.append(path)
+        if path and not partial and is_as_stored(layer, table):
+            return path
+        if is_traces and tables & {"area", "summary"}:
+            self.values["settings_from"] = path
+        self._copied.append(layer)
+        source = self._algorithm.parameterAsSource({name: value}, name, self._context)
+        return VectorCopy(source, layer.name(), table)
+
+    def _check_saved(self) -> None:
+        """Edits that the engine would not see must not be passed over in silence."""
+        project = self._context.project()
+        open_layers = [*self.layers, *(project.mapLayers().values() if project else ())]
+        for layer in layers_on(self._results_read, open_layers):
+            is_read = table_of(layer) in _TABLES.values() and layer not in self._copied
+            if is_read and has_unsaved_edits(layer):
+                raise QgsProcessingException(
+                    f"“{layer.name()}” has edits that are not yet in {file_of(layer)}; save or "
+                    "discard them first."
+                )

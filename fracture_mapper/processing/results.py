@@ -1,0 +1,56 @@
+"""Adding an algorithm's results to the project: one group, in order, with their stored styles."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from pathlib import Path
+
+from qgis.core import QgsProcessingContext, QgsProcessingUtils, QgsProject, QgsVectorLayer
+
+from ..operations.schema import Layer
+from .open_files import layers_on, table_of, tables_in
+
+
+def layer_uris(path: Path, layers: Iterable[Layer]) -> dict[Layer, str]:
+    """Where QGIS finds those of the declared layers that a GeoPackage really has."""
+    tables = tables_in(path)
+    return {layer: f"{path}|layername={layer.name}" for layer in layers if layer.name in tables}
+
+
+class ResultGroup:
+    """Layers to load when the algorithm ends, from the top down. Make it on the main thread."""
+
+    def __init__(self, project: QgsProject, name: str, is_new: bool, paths: list[Path]) -> None:
+        self._project, self._name, self._count = project, name, 0
+        number = 1
+        while is_new and project.layerTreeRoot().findGroup(self._name):
+            number += 1
+            self._name = f"{name} {number}"
+        self._already_open = {
+            (path, table_of(layer))
+            for path in paths
+            for layer in layers_on([path], project.mapLayers().values())
+        }
+
+    def add_geopackage(
+        self, path: Path, layers: Iterable[Layer], context: QgsProcessingContext
+    ) -> None:
+        options = QgsVectorLayer.LayerOptions(context.transformContext())
+        options.loadAllStoredStyles = True  # the others are then in the layer's Styles menu
+        for declared, uri in layer_uris(path, layers).items():
+            if declared.load and (path, declared.name) not in self._already_open:
+                layer = QgsVectorLayer(uri, declared.label, "ogr", options)
+                context.temporaryLayerStore().addMapLayer(layer)
+                self._add(layer.id(), declared.label, QgsProcessingUtils.LayerHint.Vector, context)
+
+    def add_raster(self, path: Path, label: str, context: QgsProcessingContext) -> None:
+        if (path, "") not in self._already_open:
+            self._add(str(path), label, QgsProcessingUtils.LayerHint.Raster, context)
+
+    def _add(self, source: str, label: str, hint: object, context: QgsProcessingContext) -> None:
+        details = QgsProcessingContext.LayerDetails(label, self._project, "", hint)
+        details.forceName = True
+        details.groupName = self._name
+        self._count += 1
+        details.layerSortKey = 1000 - self._count
+        context.addLayerToLoadOnCompletion(source, details)

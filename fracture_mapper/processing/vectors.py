@@ -1,0 +1,89 @@
+"""Vector inputs, as QGIS shows them: with their selection, filter, CRS and unsaved edits."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from qgis.core import (
+    QgsCoordinateTransformContext,
+    QgsFeatureRequest,
+    QgsFileUtils,
+    QgsProcessingException,
+    QgsProcessingFeatureSource,
+    QgsProcessingFeatureSourceDefinition,
+    QgsProcessingFeedback,
+    QgsVectorFileWriter,
+    QgsVectorLayer,
+    QgsWkbTypes,
+)
+
+from .child import Cancelled
+from .open_files import file_of, table_of, tables_in
+
+
+def is_partial(layer: QgsVectorLayer, value: Any) -> bool:
+    """Whether the input leaves out some of the layer's features."""
+    return bool(layer.subsetString()) or (
+        isinstance(value, QgsProcessingFeatureSourceDefinition)
+        and bool(value.selectedFeaturesOnly or value.filterExpression or value.featureLimit >= 0)
+    )
+
+
+def is_as_stored(layer: QgsVectorLayer, table: str) -> bool:
+    """Whether the engine, given the file alone, would find this layer and see what QGIS does."""
+    provider = layer.dataProvider()
+    return bool(
+        table_of(layer) == table
+        and table in tables_in(file_of(layer))
+        and not layer.isModified()
+        and layer.crs() == provider.crs()
+        and layer.fields().count() == provider.fields().count()
+    )
+
+
+@dataclass
+class VectorCopy:
+    """Features that reach the engine through a temporary GeoPackage."""
+
+    source: QgsProcessingFeatureSource
+    name: str
+    table: str
+
+    def write(self, folder: Path, feedback: QgsProcessingFeedback) -> Path:
+        path = folder / f"{QgsFileUtils.stringToSafeFilename(self.name)}.gpkg"
+        fields = self.source.fields()
+        # A GeoPackage's own key is no attribute, and in unsaved features it is not even a number.
+        key = fields.lookupField("fid")
+        if key >= 0:
+            fields.remove(key)
+        options = QgsVectorFileWriter.SaveVectorOptions()
+        options.driverName, options.layerName = "GPKG", self.table
+        options.layerOptions = ["SPATIAL_INDEX=NO"]
+        kind = QgsWkbTypes.linearType(self.source.wkbType())
+        writer = QgsVectorFileWriter.create(
+            str(path),
+            fields,
+            kind,
+            self.source.sourceCrs(),
+            QgsCoordinateTransformContext(),
+            options,
+        )
+        unchecked = QgsProcessingFeatureSource.Flag.FlagSkipGeometryValidityChecks
+        for feature in self.source.getFeatures(QgsFeatureRequest(), unchecked):
+            if feedback.isCanceled():
+                raise Cancelled
+            if key >= 0:
+                feature.deleteAttribute(key)
+            shape = feature.geometry()
+            shape.convertToStraightSegment()
+            feature.setGeometry(shape)
+            if writer.hasError() or not writer.addFeature(feature):
+                break
+        if writer.hasError():
+            raise QgsProcessingException(
+                f"“{self.name}” cannot be copied for the engine ({writer.errorMessage()}); "
+                "export it as a GeoPackage and use that."
+            )
+        return path

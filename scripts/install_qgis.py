@@ -1,0 +1,32 @@
+"""Installs QGIS from conda-forge for the tests, with no conda needed.
+
+Usage: install_qgis.py FOLDER. Afterwards `FOLDER/run COMMAND` runs a command in that environment.
+"""
+
+import asyncio
+import sys
+from pathlib import Path
+
+from rattler import VirtualPackage, install, solve
+from rattler.shell import ActivationVariables, PathModificationBehavior, Shell, activate
+
+PACKAGES = ["qgis 3.44.*", "python 3.12.*", "pip", "pytest"]
+
+
+async def create(folder: Path) -> None:
+    records = await solve(["conda-forge"], PACKAGES, virtual_packages=VirtualPackage.detect())
+    await install(records, folder, show_progress=sys.stderr.isatty())
+
+
+def write_launcher(folder: Path) -> None:
+    variables = ActivationVariables(path_modification_behavior=PathModificationBehavior.Prepend)
+    launcher = folder / "run"
+    activation = activate(folder, variables, Shell.bash).script
+    launcher.write_text(f'#!/usr/bin/env bash\n{activation}\nexec "$@"\n')
+    launcher.chmod(0o755)
+
+
+if __name__ == "__main__":
+    prefix = Path(sys.argv[1]).absolute()
+    asyncio.run(create(prefix))
+    write_launcher(prefix)

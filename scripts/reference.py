@@ -1,0 +1,79 @@
+"""Writes docs/reference.md from the declarations of the operations and of the result's fields."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+
+from fracture_mapper.analysis.fields import LAYERS
+from fracture_mapper.operations import OPERATIONS
+from fracture_mapper.operations.schema import Kind, Operation, Parameter
+from fracture_mapper.processing.names import PROVIDER, algorithm_name, identifier
+
+PAGE = Path(__file__).resolve().parents[1] / "docs" / "reference.md"
+INTRODUCTION = """\
+# Reference
+
+`make reference` writes this page from the declarations in `fracture_mapper/operations/` and
+`fracture_mapper/analysis/fields.py`.
+
+Each operation is a command, a QGIS algorithm and a function of `fracture_mapper.api`. The option
+`--tile-size` is `TILE_SIZE` in QGIS and `tile_size` in Python. Every command also takes `--json`,
+which prints the summary, and `--overwrite`, without which it replaces no file. Parameters marked †
+are under Advanced in QGIS. `fracturemapper:installengine` exists only there: see [QGIS](qgis.md).
+"""
+TYPE_NAMES = {int: "integer", float: "number", str: "text", bool: "boolean"}
+
+
+def page() -> str:
+    contents = ((f"[`{name}`](#{name})", o.title) for name, o in OPERATIONS.items())
+    blocks = [INTRODUCTION, table(("Command", "In QGIS"), contents)]
+    for operation in OPERATIONS.values():
+        blocks += section(operation)
+    blocks.append("## Fields of a result\n\nA value that cannot be measured is NULL.\n")
+    for layer, fields in LAYERS.items():
+        rows = ((f"`{f.name}`", TYPE_NAMES[f.type], f.label, f.meaning) for f in fields)
+        blocks += [f"### {layer}\n", table(("Field", "Type", "Alias", "Meaning"), rows)]
+    return "\n".join(blocks)
+
+
+def section(operation: Operation) -> Iterator[str]:
+    yield f"## {operation.name}\n"
+    yield f"{operation.help} In QGIS: `{PROVIDER}:{algorithm_name(operation)}`.\n"
+    rows = (row(operation, parameter) for parameter in operation.parameters)
+    yield table(("Command line", "QGIS", "Takes", "Default", "Meaning"), rows)
+    outputs = [(f"`{x.name.upper()}`", f"layer `{x.name}`", x.label) for x in operation.layers]
+    outputs += [(f"`{x.name.upper()}`", "number", x.label) for x in operation.headlines]
+    if outputs:
+        yield table(("Output in QGIS", "Is", "Meaning"), outputs)
+
+
+def row(operation: Operation, parameter: Parameter) -> Sequence[str]:
+    typed = parameter.name.upper() if parameter is operation.input else parameter.flag
+    in_qgis = f"`{identifier(operation, parameter)}`{' †' * parameter.advanced}"
+    default = "" if parameter.default is None else f"`{parameter.default}`"
+    return (
+        "`-o`" if parameter is operation.output else f"`{typed}`",
+        in_qgis if parameter.in_qgis else "",
+        takes(parameter),
+        "required" if parameter.required else default,
+        parameter.help,
+    )
+
+
+def takes(parameter: Parameter) -> str:
+    if parameter.kind is Kind.CHOICE:
+        return ", ".join(f"`{choice}`" for choice in parameter.choices)
+    limits = (("from", parameter.minimum), ("up to", parameter.maximum))
+    words = [parameter.kind.value, *(f"{w} {limit:g}" for w, limit in limits if limit is not None)]
+    if forms := parameter.choices + parameter.suffixes:
+        words.append(f"({', '.join(f'`{form}`' for form in forms)})")
+    return " ".join(words)
+
+
+def table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
+    lines = (header, ["---"] * len(header), *rows)
+    cells = ([cell.replace("|", r"\|") for cell in line] for line in lines)
+    return "".join(f"| {' | '.join(line)} |\n" for line in cells)
+
+
+if __name__ == "__main__":
+    PAGE.write_text(page(), encoding="utf-8")

@@ -1,0 +1,47 @@
+import pytest
+from processing.gui.Postprocessing import handleAlgorithmResults
+from qgis.core import QgsProcessingException, QgsProcessingOutputLayerDefinition
+
+from tests.processing.helpers import Task, open_layer, rows, run
+
+
+def test_the_review_loop_refreshes_the_layers_that_are_open(result, project):
+    traces, sets = open_layer(result, "traces"), open_layer(result, "sets")
+    legend = [category.label() for category in traces.renderer().categories()]
+    traces.startEditing()
+    traces.deleteFeatures([1, 2])
+    traces.commitChanges(stopEditing=False)
+
+    output = QgsProcessingOutputLayerDefinition(str(result), project)
+    task = Task("analyse", INPUT=traces.id(), OUTPUT=output).wait()
+    handleAlgorithmResults(task.algorithm, task.context, task.feedback, task.outputs)
+
+    assert task.outputs["P21"] == pytest.approx(0.18, rel=0.002)
+    assert [feature["note"] for feature in traces.getFeatures()] == ["n2", "n3", "n4", "n5"]
+    assert sum(feature["count"] for feature in sets.getFeatures()) == 4
+    assert [category.label() for category in traces.renderer().categories()] != legend
+    sources = [layer.source() for layer in project.mapLayers().values()]
+    assert len(sources) == len(set(sources))
+    project.clear()
+    assert len(rows(result, "traces")) == 4
+    assert rows(result, "pragma_integrity_check") == [{"integrity_check": "ok"}]
+
+
+def test_an_output_with_unsaved_edits_is_not_replaced(result):
+    traces = open_layer(result, "traces")
+    traces.startEditing()
+    traces.deleteFeature(1)
+    with pytest.raises(QgsProcessingException, match="“traces” has unsaved edits"):
+        run("analyse", INPUT=traces, OUTPUT=result)
+    assert traces.isModified()
+
+
+def test_nor_is_it_if_the_edits_are_made_during_the_run(result, analysed):
+    traces = open_layer(result, "traces")
+    task = Task("analyse", INPUT=analysed, OUTPUT=result)
+    traces.startEditing()
+    traces.deleteFeature(1)
+    assert not task.wait().succeeded
+    assert "“traces” has unsaved edits" in task.feedback.textLog()
+    assert traces.isModified()
+    assert not list(result.parent.glob(".partial*"))

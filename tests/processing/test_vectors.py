@@ -1,0 +1,81 @@
+import pytest
+from qgis.core import (
+    QgsCoordinateReferenceSystem,
+    QgsFeature,
+    QgsGeometry,
+    QgsProcessingException,
+    QgsProcessingFeatureSourceDefinition,
+    QgsVectorLayer,
+)
+
+from tests.processing.helpers import Task, line, open_layer, rows, run
+
+
+def draw(layer, *ends):
+    layer.startEditing()
+    feature = QgsFeature(layer.fields())
+    feature.setGeometry(QgsGeometry.fromWkt(line(*ends)))
+    if "fid" in layer.fields().names():
+        feature["fid"] = "Autogenerate"  # as QGIS's drawing tool leaves it
+    layer.addFeature(feature)
+
+
+def test_a_bare_file_gives_its_traces_and_its_area(result):
+    assert [row["note"] for row in rows(result, "traces")] == [f"n{n}" for n in range(6)]
+    assert rows(result, "summary")[0]["p21"] == pytest.approx(0.34, rel=0.002)
+
+
+def test_a_selection_is_analysed_in_the_results_own_area(result, tmp_path):
+    traces = open_layer(result, "traces")
+    traces.selectByExpression("length_m > 7")
+    selected = QgsProcessingFeatureSourceDefinition(traces.id(), selectedFeaturesOnly=True)
+    outputs = run("analyse", INPUT=selected, OUTPUT=tmp_path / "long.gpkg")
+    assert outputs["TRACE_COUNT"] == 3
+    assert outputs["P21"] == pytest.approx(0.24, rel=0.002)
+
+
+def test_a_filter_and_unsaved_edits_both_count(result, tmp_path):
+    traces = open_layer(result, "traces")
+    traces.setSubsetString("length_m < 7")
+    draw(traces, 1, 9, 6, 9)
+    task = Task("analyse", INPUT=traces.id(), OUTPUT=tmp_path / "shown.gpkg").wait()
+    assert task.outputs["P21"] == pytest.approx(0.15, rel=0.002)
+    assert [row["note"] for row in rows(task.outputs["OUTPUT"], "traces")] == [
+        "n3",
+        "n4",
+        "n5",
+        None,
+    ]
+    assert traces.isModified()
+
+
+def test_a_scratch_layer_is_measured_in_the_crs_that_the_project_gives_it(result, tmp_path):
+    scratch = QgsVectorLayer("LineString?crs=EPSG:3857", "my: lines?", "memory")
+    scratch.setCrs(QgsCoordinateReferenceSystem("EPSG:32633"))
+    draw(scratch, 1, 1, 6, 1)
+    draw(scratch, 1, 5, 1, 15)
+    run("analyse", INPUT=scratch, AREA=result, OUTPUT=tmp_path / "drawn.gpkg")
+    lengths = [row["length_m"] for row in rows(tmp_path / "drawn.gpkg", "traces")]
+    assert lengths == pytest.approx([5, 5], rel=0.002)
+
+
+def test_a_part_of_the_traces_cannot_replace_them_all(result):
+    traces = open_layer(result, "traces")
+    traces.setSubsetString("length_m > 7")
+    with pytest.raises(QgsProcessingException, match="the rest would be lost"):
+        run("analyse", INPUT=traces, OUTPUT=result)
+    assert len(rows(result, "traces")) == 6
+
+
+def test_unsaved_edits_that_the_engine_would_miss_are_refused(result, tmp_path):
+    area = open_layer(result, "area")
+    area.startEditing()
+    area.translateFeature(1, 5, 0)
+    with pytest.raises(QgsProcessingException, match="“area” has edits that are not yet in"):
+        run("analyse", INPUT=result, OUTPUT=tmp_path / "again.gpkg")
+
+
+def test_any_layer_of_a_result_stands_for_it(result, tmp_path):
+    outputs = run("report", INPUT=open_layer(result, "sets"), OUTPUT=tmp_path / "report.html")
+    assert outputs["OUTPUT"] == str(tmp_path / "report.html")
+    assert "<html" in (tmp_path / "report.html").read_text(encoding="utf-8")
