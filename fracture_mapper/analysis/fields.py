@@ -56,6 +56,7 @@ TRACES = (
 SETS = (
     _SET_ID,
     Field("name", str, "Name", "J1, J2 and so on, or the value of your own field."),
+    Field("range_deg", str, "Range (°)", "The range or bin of directions, if one was given."),
     Field("count", int, "Traces", "The number of traces."),
     Field("length_share", float, "Share of length", "Of all trace length, 0-1."),
     _AZIMUTH,

@@ -170,20 +170,6 @@ def axial(angles: Any) -> Any:
     return np.where(folded > 180 - 1e-9, 0.0, folded)
 
 
-def parse_plane(text: str, flag: str) -> tuple[float, float]:
-    """Dip and dip direction from text such as "60/180"."""
-    try:
-        dip, direction = (float(part) for part in text.split("/"))
-    except ValueError:
-        dip = direction = math.nan
-    if not (0 <= dip <= 90 and 0 <= direction <= 360):
-        raise OptionError(
-            f"{flag} cannot be {text!r}; give DIP/DIPDIRECTION, with a dip of 0 to 90 and a "
-            "direction of 0 to 360, such as 60/180."
-        )
-    return dip, direction % 360
-
-
 def _times(matrix: Any, points: Floats) -> Floats:
     # Written out, because BLAS may round equal points differently at different array positions.
     return np.asarray(points[..., :1] * matrix[:, 0] + points[..., 1:] * matrix[:, 1])

@@ -34,6 +34,11 @@ class Layer:
             {name: column([row.get(name) for row in rows], kind) for name, kind in types.items()}
         )
 
+    @classmethod
+    def nulls(cls, count: int, types: Mapping[str, type]) -> Layer:
+        """A plain table in which everything is NULL."""
+        return cls.table([{}], types).take(np.zeros(count, int))
+
     def __len__(self) -> int:
         return len(self.geometry if self.kind else next(iter(self.columns.values()), ()))
 

@@ -75,7 +75,10 @@ class Result:
         absolute, relative = self.settings.get(name), self.settings.get(f"{name}_relative")
         places = [self.path.parent / relative] if relative else []
         places += [Path(absolute)] if absolute else []
-        return next((place.resolve() for place in places if place.exists()), None)
+        found = [place.resolve() for place in places if place.exists()]
+        # Every site has its ortho.tif, so where both places hold a file the size decides.
+        size = self.settings.get(f"{name}_bytes")
+        return min(found, key=lambda place: place.stat().st_size != size, default=None)
 
 
 def find_result(job: Job, path: Path) -> Result | None:
@@ -177,7 +180,9 @@ def _portable(settings: Settings, output: Path) -> Settings:
     for name in portable.keys() & set(FILE_SETTINGS):
         path = Path(portable[name])
         portable[name] = str(path)
-        with suppress(ValueError):  # Windows has no relative path between two drives
+        # The file may be missing, and Windows has no relative path between two drives.
+        with suppress(OSError, ValueError):
+            portable[f"{name}_bytes"] = path.stat().st_size
             relative = os.path.relpath(path.resolve(), output.parent.resolve())
             portable[f"{name}_relative"] = Path(relative).as_posix()
     return portable

@@ -1,0 +1,64 @@
+"""What the traces bring with them: their numbers, and the fields that belong to the user."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Collection
+
+import numpy as np
+
+from fracture_mapper.analysis.fields import TRACES, types_of
+from fracture_mapper.analysis.layers import Column, Floats, Layer
+from fracture_mapper.analysis.result import checksums
+
+_RESERVED = ("fid", "geom")  # a GeoPackage's own columns
+
+
+def own_names(traces: Layer, of_result: bool) -> dict[str, str]:
+    """The user's fields, each with its name in the result.
+
+    In a result, a field with one of our names is ours, and is made afresh. In any other file it is
+    the user's own measurement, and is kept as `<name>_input`.
+    """
+    ours = types_of(TRACES).keys()
+    exported = of_result or {"trace_id", "termination", "checksum"} <= traces.columns.keys()
+    taken = {*ours, *_RESERVED}
+    names: dict[str, str] = {}
+    for name, values in traces.columns.items():
+        serves_as_ours = name == "trace_id" and np.array_equal(values, trace_ids(traces))
+        if not (serves_as_ours or (exported and name in {*ours, "fid"})):
+            names[name] = _free(name, taken, {other.lower() for other in traces.columns})
+            taken.add(names[name].lower())
+    return names
+
+
+def trace_ids(traces: Layer) -> Column:
+    """The traces' own numbers where they have them; a new or copied trace gets a new one."""
+    given = numbers(traces, "trace_id")
+    usable = np.flatnonzero((given == np.round(given)) & (np.abs(given) < 2**53))
+    keepers = usable[np.unique(given[usable], return_index=True)[1]]
+    ids = np.zeros(len(traces), np.int64)
+    ids[keepers] = given[keepers]
+    others = np.setdiff1d(np.arange(len(traces)), keepers)
+    ids[others] = ids.max(initial=0) + 1 + np.arange(len(others))
+    return ids
+
+
+def unedited(traces: Layer) -> Column:
+    """Which traces still have the vertices that they had when their fields were measured."""
+    return np.asarray(numbers(traces, "checksum") == checksums(traces.geometry))
+
+
+def numbers(traces: Layer, name: str) -> Floats:
+    """A numeric field as floats; all NaN if there is no such field."""
+    values = traces.columns.get(name)
+    if values is None or values.dtype.kind not in "iuf":
+        return np.full(len(traces), np.nan)
+    return np.asarray(np.ma.filled(values.astype(float), np.nan))
+
+
+def _free(name: str, taken: Collection[str], present: Collection[str]) -> str:
+    if name.lower() not in taken:
+        return name
+    tries = (f"{name}_input{number if number > 1 else ''}" for number in itertools.count(1))
+    return next(new for new in tries if new.lower() not in {*taken, *present})

@@ -1,0 +1,206 @@
+"""Finding sets among trace directions, which are axial: 0 and 180 degrees are the same.
+
+The length-weighted directions are fitted by von Mises components on doubled angles, over a uniform
+background that is the class of random traces. Components are added while they are significant.
+Real sets are not von Mises, so neighbouring components that make one hump are then one set.
+"""
+
+from __future__ import annotations
+
+import itertools
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import i0e
+
+from fracture_mapper.analysis.frame import axial
+from fracture_mapper.analysis.layers import Floats, Indices
+
+MOST_COMPONENTS = 10
+TIGHTEST_DEG = 1.5  # spread
+LOOSEST_DEG = 28.0  # a wider component is an uneven background, not a set
+# With no valley between them, a lesser hump is a set of its own this far from a greater one.
+SHOULDER_SPREADS = 3.5
+SHOULDER_DEG = (15.0, 28.0)
+VALLEY = 0.5  # of the lower peak
+SIGNIFICANT = 8.0  # gain in log-likelihood, which chance gives about once in 200 times
+# In a larger sample every wrinkle is significant, though it is of no use to an engineer.
+LARGEST_SAMPLE = 1000
+_GRID = np.arange(0, 180, 0.5)
+
+
+def mean_and_spread(angles: Floats, weights: Floats) -> tuple[float, float]:
+    """The weighted axial mean and circular standard deviation, or NaN if they cancel out."""
+    known = np.isfinite(angles)
+    total = np.sum(weights[known] * np.exp(2j * np.radians(angles[known])))
+    if abs(total) <= 1e-9 * weights[known].sum():
+        return math.nan, math.nan
+    resultant = min(abs(total) / weights[known].sum(), 1.0)
+    spread = math.degrees(math.sqrt(2 * math.log(1 / resultant))) / 2
+    return float(axial(np.degrees(np.angle(total)) / 2)), spread
+
+
+def separation(first: Floats | float, second: Floats | float) -> Floats:
+    """The acute angle between axial directions."""
+    return np.asarray(np.abs((np.subtract(first, second) + 90) % 180 - 90))
+
+
+def find_sets(angles: Floats, lengths: Floats, count: int | None = None) -> Indices:
+    """A label for each direction: 0 if it is random, and the same number for those of one set."""
+    if not len(angles):
+        return np.zeros(0, np.intp)
+    # A few very long traces would otherwise each pass for a set.
+    weights = np.minimum(lengths, np.quantile(lengths, 0.9))
+    sample = min(weights.sum() ** 2 / (weights**2).sum(), LARGEST_SAMPLE)
+    price = 1.5 * math.log(sample + 1)  # of a component's three parameters, by BIC
+    histogram = _histogram(angles, weights)
+    fits = _ever_richer(histogram)
+    chosen, richer = next(fits), next(fits)
+    for richest in fits:
+        needed = price if len(chosen.means) else min(max(price, SIGNIFICANT), 0.75 * sample)
+        # Evenly spaced sets hide each other, so look two components ahead.
+        gains = [(fit.likelihood - chosen.likelihood) * sample for fit in (richer, richest)]
+        if gains[0] < needed and gains[1] < needed + price:
+            fits = itertools.chain([richer, richest], fits)
+            break
+        chosen, richer = richer, richest
+    if count is None:
+        return chosen.labels(angles)
+    for fit in itertools.chain([chosen], fits):
+        labels = fit.labels(angles)
+        if len(np.unique(labels[labels > 0])) == count:
+            return labels
+    return _k_means(angles, _histogram(angles, lengths), count)
+
+
+class _Hump(NamedTuple):
+    share: float
+    mean: float
+    spread: float
+
+
+@dataclass(frozen=True)
+class _Mixture:
+    means: Floats
+    concentrations: Floats
+    shares: Floats  # what is left of 1 is the background
+    likelihood: float = 0.0  # mean log density, above that of the background alone
+
+    def densities(self, angles: Floats) -> Floats:
+        """Each component's density at each angle, where an even spread has 1."""
+        cosine = np.cos(2 * np.radians(angles - self.means[..., None]))
+        peaks = self.shares / i0e(self.concentrations)
+        return np.asarray(peaks[..., None] * np.exp(self.concentrations[..., None] * (cosine - 1)))
+
+    def total(self, densities: Floats) -> Floats:
+        background = np.maximum(1 - self.shares.sum(axis=-1), 1e-9)
+        return np.asarray(densities.sum(axis=-2) + background[..., None])
+
+    def labels(self, angles: Floats) -> Indices:
+        densities = self.densities(angles)
+        humps = [densities[hump].sum(axis=0) for hump in self._humps()]
+        labels = np.argmax([self.total(densities) - sum(humps), *humps], axis=0)
+        return np.where(np.bincount(labels)[labels] > 1, labels, 0)  # one trace is not a set
+
+    def _humps(self) -> list[list[int]]:
+        tight = np.flatnonzero(self.concentrations >= _concentration(LOOSEST_DEG))
+        humps = [[int(component)] for component in tight]
+        while True:
+            shapes = [self._shape(hump) for hump in humps]
+            pairs = [
+                (float(separation(shapes[a].mean, shapes[b].mean)), a, b)
+                for a, b in itertools.combinations(range(len(humps)), 2)
+                if not self._parted(*sorted([shapes[a], shapes[b]]))
+            ]
+            if not pairs:
+                return humps
+            _, a, b = min(pairs)
+            humps[a] += humps.pop(b)
+
+    def _shape(self, hump: list[int]) -> _Hump:
+        density = self.densities(_GRID)[hump].sum(axis=0)
+        return _Hump(density.mean(), *mean_and_spread(_GRID, density))
+
+    def _parted(self, minor: _Hump, major: _Hump) -> bool:
+        turn = (minor.mean - major.mean + 90) % 180 - 90
+        between = self.total(self.densities(major.mean + np.linspace(0, turn, 20)))
+        valley = between.min() < VALLEY * between[[0, -1]].min()
+        return valley or abs(turn) >= np.clip(SHOULDER_SPREADS * major.spread, *SHOULDER_DEG)
+
+
+def _ever_richer(histogram: Floats) -> Iterator[_Mixture]:
+    """The background alone, then the best fit with one component, with two, and so on."""
+    fit = _Mixture(np.empty(0), np.empty(0), np.empty(0))
+    yield fit
+    for _ in range(MOST_COMPONENTS):
+        # Each trial adds a narrow, a middling or a wide component where the fit falls most short.
+        ratio = histogram / fit.total(fit.densities(_GRID))
+        trials = []
+        for spread in (3, 8, 18):
+            concentration = _concentration(spread)
+            kernel = np.exp(concentration * (np.cos(2 * np.radians(_GRID)) - 1))
+            shortfall = np.fft.irfft(np.fft.rfft(ratio) * np.fft.rfft(kernel))
+            trials.append(
+                [
+                    np.append(fit.means, _GRID[shortfall.argmax()]),
+                    np.append(fit.concentrations, concentration),
+                    np.append(fit.shares * 0.8, 0.15),
+                ]
+            )
+        fit = _best_refined(_Mixture(*np.swapaxes(trials, 0, 1)), histogram)
+        yield fit
+
+
+def _best_refined(trials: _Mixture, histogram: Floats) -> _Mixture:
+    """Expectation-maximisation on several starting points at once."""
+    angles, weights = _GRID[histogram > 0], histogram[histogram > 0]
+    doubled = np.exp(2j * np.radians(angles))
+    before = np.full(len(trials.means), -np.inf)
+    for _ in range(300):
+        densities = trials.densities(angles)
+        total = trials.total(densities)
+        likelihood = np.log(total) @ weights
+        if np.all(likelihood - before < 1e-6):
+            break
+        before = likelihood
+        belonging = densities * (weights / total)[:, None]
+        shares, sums = belonging.sum(axis=-1), belonging @ doubled
+        r = np.minimum(np.abs(sums) / np.maximum(shares, 1e-12), 1 - 1e-9)
+        # Banerjee et al.'s closed form for the concentration that has this resultant.
+        concentrations = np.minimum(r * (2 - r**2) / (1 - r**2), _concentration(TIGHTEST_DEG))
+        trials = _Mixture(np.degrees(np.angle(sums)) / 2, concentrations, shares)
+    best = likelihood.argmax()
+    return _Mixture(
+        trials.means[best], trials.concentrations[best], trials.shares[best], likelihood[best]
+    )
+
+
+def _k_means(angles: Floats, histogram: Floats, count: int) -> Indices:
+    """The best split into this many sets, with no random class, for data that do not show them."""
+    doubled = histogram * np.exp(2j * np.radians(_GRID))
+    cumulative = np.cumsum(histogram)
+    splits = []
+    for offset in np.arange(0.05, 1, 0.1):
+        means = _GRID[np.searchsorted(cumulative, (np.arange(count) + offset) / count)]
+        for _ in range(30):
+            nearest = separation(_GRID, means[:, None]).argmin(axis=0)
+            sums = (nearest == np.arange(count)[:, None]) @ doubled
+            means = np.degrees(np.angle(sums)) / 2
+        splits.append((np.abs(sums).sum(), means))
+    means = max(splits, key=lambda split: split[0])[1]
+    return np.asarray(separation(angles, means[:, None]).argmin(axis=0) + 1)
+
+
+def _histogram(angles: Floats, weights: Floats) -> Floats:
+    """Shares on the grid. Each weight is split between two bins, so that none jumps at an edge."""
+    below, over = np.divmod(angles / _GRID[1], 1)
+    bins = np.concatenate([below, below + 1]).astype(int) % len(_GRID)
+    shares = np.concatenate([weights * (1 - over), weights * over]) / weights.sum()
+    return np.asarray(np.bincount(bins, shares, len(_GRID)), float)
+
+
+def _concentration(spread_deg: float) -> float:
+    return 1 / math.radians(2 * spread_deg) ** 2

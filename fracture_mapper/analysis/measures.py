@@ -1,0 +1,122 @@
+"""The measurements of single traces, taken on their snapped and clipped copy."""
+
+from __future__ import annotations
+
+import math
+from typing import Protocol
+
+import numpy as np
+import shapely
+
+from fracture_mapper.analysis.attributes import numbers, unedited
+from fracture_mapper.analysis.classes import APERTURE_MM, BELOW_RESOLUTION, PERSISTENCE_M
+from fracture_mapper.analysis.frame import Frame
+from fracture_mapper.analysis.layers import Column, Floats, Shapes
+from fracture_mapper.analysis.polylines import end_points
+from fracture_mapper.analysis.site import Site
+from fracture_mapper.analysis.topology import Network
+from fracture_mapper.analysis.vectors import reproject
+from fracture_mapper.detection.imagery import open_imagery
+from fracture_mapper.job import Job
+
+SNAP_PIXELS = 1.0
+SNAP_SHARE = 0.005  # of the median length or the mean spacing, whichever is less
+EDGE_PIXELS = 2.0  # the outline of the valid pixels is itself known to about one
+
+
+class Ruler(Protocol):
+    """What gives ground shapes their size: the flat frame, or a surface from a DSM."""
+
+    def lengths(self, lines: Shapes) -> Floats: ...
+
+    def areas(self, polygons: Shapes) -> Floats: ...
+
+
+def tolerance(site: Site, lines: Shapes, area: shapely.Geometry) -> float:
+    """The snapping tolerance: as given, or a pixel, or else well below the network's own scale."""
+    if site.settings.get("snap"):
+        return float(site.settings["snap"])
+    if site.pixel:
+        return site.pixel * SNAP_PIXELS
+    lengths = shapely.length(lines)
+    if not len(lengths):
+        return math.nan
+    spaces = (area.area, shapely.box(*shapely.total_bounds(lines)).area)
+    scale = min([np.median(lengths), *(space / lengths.sum() for space in spaces if space)])
+    # A round number is easy to report, and does not move with the CRS or with a few edits.
+    exponent, share = divmod(math.log10(SNAP_SHARE * max(scale, np.median(lengths) / 100)), 1)
+    return float(f"{(1, 2, 5, 10)[round(share * 3)]}e{exponent:.0f}")
+
+
+def measure_traces(network: Network, count: int, frame: Frame, ruler: Ruler) -> dict[str, Column]:
+    """Fields for each of `count` traces, and `length` in ground units, even with no scale."""
+    trace, ends = network.trace, network.ends
+    present, first, pieces = np.unique(trace, return_index=True, return_counts=True)
+    last = first + pieces - 1
+    absent = ~np.isin(np.arange(count), present)
+
+    def total(values: Column) -> Floats:
+        return np.where(absent, np.nan, np.bincount(trace, values, count))
+
+    lengths = total(ruler.lengths(network.lines))
+    angles, termination = np.full(count, np.nan), np.full(count, None, object)
+    chords = frame.steps(network.tips[first, 0], network.tips[last, 1])
+    closed = network.line_nodes[first, 0] == network.line_nodes[last, 1]
+    angles[present] = np.where(closed, np.nan, frame.angles(chords))
+    termination[present] = np.char.add(ends[first, 0], ends[last, 1])
+    direct = total(np.hypot(*np.diff(end_points(network.lines), axis=1)[:, 0].T))
+    sinuosity = total(shapely.length(network.lines)) / np.where(direct > 0, direct, np.nan)
+    censored = (total((ends == "x").any(axis=1)) > 0) & ~absent
+    return {
+        "length": lengths,
+        "length_m": lengths * frame.metre,
+        frame.angle_field: angles,
+        "sinuosity": np.maximum(sinuosity, 1),
+        "censored": np.ma.array(censored, mask=absent),
+        "termination": termination,
+        "persistence": PERSISTENCE_M.classify(lengths * frame.metre),
+    }
+
+
+def measure_openings(job: Job, site: Site, network: Network) -> dict[str, Column]:
+    """The aperture fields of each trace, from the image."""
+    if not site.image or not len(network.lines):
+        return _earlier_openings(site, network)
+    # Imported here, because lines with no image need not wait for OpenCV to load.
+    from fracture_mapper.analysis.aperture import Opening, measure_apertures
+
+    frame, image = site.frame, site.image
+    lines = np.full(len(site.traces), None, object)
+    shapely.multilinestrings(network.lines, indices=network.trace, out=lines)
+    with open_imagery(image) as imagery:
+        grid = imagery.grid
+
+        def to_pixels(shapes: Shapes) -> Shapes:
+            on_image = reproject(frame.to_map(shapes), frame.crs, grid.crs, image)
+            return np.asarray(shapely.transform(on_image, grid.to_pixels))
+
+        axes = shapely.get_coordinates(to_pixels(shapely.points([(0, 0), (1, 0), (0, 1)])))
+        to_ground = np.linalg.inv((axes[1:] - axes[0]).T)
+        found = measure_apertures(job, imagery, to_pixels(lines), to_ground)
+    median = 1000 * frame.metre * found.median
+    narrow = found.status == Opening.BELOW_RESOLUTION
+    return {
+        "aperture_mm": median,
+        "aperture_max_mm": 1000 * frame.metre * found.maximum,
+        "aperture_class": np.where(narrow, BELOW_RESOLUTION, APERTURE_MM.classify(median)),
+    }
+
+
+def _earlier_openings(site: Site, network: Network) -> dict[str, Column]:
+    """With the image out of reach, what it gave still holds for unedited traces at one scale."""
+    traces, earlier, scale = site.traces, site.earlier, site.settings.get("metres_per_unit")
+    if not earlier or earlier.settings.get("metres_per_unit") != scale:
+        return {}
+    holds = unedited(traces) & np.isin(np.arange(len(traces)), network.trace)
+    return {
+        "aperture_mm": np.where(holds, numbers(traces, "aperture_mm"), np.nan),
+        "aperture_max_mm": np.where(holds, numbers(traces, "aperture_max_mm"), np.nan),
+        "aperture_class": np.where(
+            holds, traces.columns.get("aperture_class", np.array(None)), None
+        ),
+    }

@@ -1,0 +1,205 @@
+"""`analyse`: the measurements, sets and network of any lines, as a result GeoPackage."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import shapely
+
+from fracture_mapper.analysis import fields
+from fracture_mapper.analysis.area import CUT_PIXELS
+from fracture_mapper.analysis.attributes import numbers, own_names, trace_ids, unedited
+from fracture_mapper.analysis.layers import Column, Floats, Layer, Shapes
+from fracture_mapper.analysis.measures import (
+    EDGE_PIXELS,
+    Ruler,
+    measure_openings,
+    measure_traces,
+    tolerance,
+)
+from fracture_mapper.analysis.near_misses import find_near_misses
+from fracture_mapper.analysis.result import checksums, write_result
+from fracture_mapper.analysis.sets import SetRule, Sets, own_sets
+from fracture_mapper.analysis.site import Site, read_site
+from fracture_mapper.analysis.statistics import Survey, network_row, set_row
+from fracture_mapper.analysis.topology import Network, build_network
+from fracture_mapper.analysis.vectors import polygon_parts
+from fracture_mapper.errors import OptionError
+from fracture_mapper.job import Job, Summary
+
+_SET_HEADLINES = (
+    *("name", "count", "length_share", "azimuth_deg", "pitch_deg", "dip_deg", "dip_direction_deg"),
+    *("spread_deg", "mean_length_m", "persistence", "spacing_m", "aperture_mm"),
+)
+
+
+def analyse(job: Job, lines: Path, output: Path, **options: Any) -> Summary:
+    SetRule.parse(options["sets"])  # a mistyped rule fails before any work is done
+    with job.part(0.0, 0.1):
+        site = read_site(job, lines, options)
+    frame, area = site.frame, site.frame.to_ground(site.area.shape)
+    with job.part(0.1, 0.3):
+        network = _network(job, site, area)
+    with job.part(0.3, 0.6):
+        columns = measure_openings(job, site, network)
+    with job.part(0.6, 0.7), _ruler(job, site, area) as ruler:
+        job.progress(0, "Measuring traces")
+        columns |= measure_traces(network, len(site.traces), frame, ruler)
+        branch_lengths = ruler.lengths(network.branches)
+        areas = ruler.areas(polygon_parts(area)) * frame.metre**2
+    lengths = columns.pop("length")
+    sets = _sets(job, site, lines, columns[frame.angle_field], lengths)
+    columns["set_id"] = np.ma.array(sets.ids, mask=np.isnan(lengths))
+    traces = _traces(job, site, columns)
+
+    survey = Survey(frame, area, float(areas.sum()) or math.nan, network, traces, lengths)
+    with job.part(0.7, 0.8):
+        present = sorted(set(columns["set_id"].compressed().tolist()), key=lambda n: n or math.inf)
+        rows = [set_row(survey, sets, n) for n in job.track(present, "Describing the sets")]
+    layers = {
+        "traces": traces,
+        "sets": Layer.table(rows, fields.types_of(fields.SETS)),
+        **_network_layers(site, survey, branch_lengths * frame.metre),
+        **_area_layers(site, areas),
+    }
+    summary = {
+        "surface": frame.surface,
+        "area_source": site.area.source,
+        "set_count": np.count_nonzero(present),
+        **network_row(survey, branch_lengths),
+        "near_miss_count": len(layers["near_misses"]),
+        "snap_m": network.tolerance * frame.metre,
+        "pixel_size_m": (site.pixel or math.nan) * frame.metre,
+    }
+    with job.part(0.8, 1.0):
+        _write(job, site, lines, output, options, layers, summary)
+    return _reported(summary, layers["sets"])
+
+
+def _network(job: Job, site: Site, area: shapely.Geometry) -> Network:
+    job.progress(0, "Building the network")
+    lines = site.frame.to_ground(site.traces.geometry)
+    edge_reach = EDGE_PIXELS * (site.pixel or 0) if site.area.pixels else 0
+    network = build_network(lines, area, tolerance(site, lines, area), edge_reach)
+    if missing := len(lines) - len(np.unique(network.trace)):
+        job.warn(
+            f"{missing} of the {len(lines)} traces lie outside the area, repeat another trace or "
+            "are shorter than the snapping tolerance, and have no measurements."
+        )
+    return network
+
+
+@contextmanager
+def _ruler(job: Job, site: Site, area: shapely.Geometry) -> Iterator[Ruler]:
+    if not site.dsm:
+        yield site.frame
+        return
+    from fracture_mapper.analysis.surface import open_surface
+
+    unit, noise = site.settings.get("dsm_unit"), site.settings.get("dsm_noise")
+    with open_surface(job, site.dsm, site.frame, area, unit, noise) as surface:
+        yield surface
+
+
+def _sets(job: Job, site: Site, path: Path, angles: Floats, lengths: Floats) -> Sets:
+    if wanted := site.settings.get("set_field"):
+        names = {name.lower(): name for name in site.traces.columns}
+        if wanted.lower() not in names:
+            raise OptionError(
+                f"{path} has no field {wanted!r} to take the sets from; give --set-field one of "
+                f"its fields ({', '.join(names.values()) or 'it has none'}), or give --sets auto."
+            )
+        name = site.settings["set_field"] = names[wanted.lower()]
+        return own_sets(name, site.traces[name], lengths)
+    rule = SetRule.parse(site.settings.get("sets"))
+    sets = rule.apply(angles, lengths)
+    if rule.count and sets.ids.max(initial=0) < rule.count:
+        job.warn(f"The traces have too few different directions to make {rule.count} sets.")
+    return sets
+
+
+def _traces(job: Job, site: Site, measured: Mapping[str, Column]) -> Layer:
+    """The traces as they were given, with our fields made afresh and then the user's own."""
+    given = site.traces
+    columns = {
+        **measured,
+        "trace_id": trace_ids(given),
+        "confidence": np.where(unedited(given), numbers(given, "confidence"), np.nan),
+        "checksum": checksums(given.geometry),
+    }
+    names = own_names(given, site.earlier is not None)
+    if renamed := [f"{old} as {new}" for old, new in names.items() if old != new]:
+        job.warn(f"Fields whose names the result needs were kept: {', '.join(renamed)}.")
+    if site.settings.get("set_field") in names:
+        site.settings["set_field"] = names[site.settings["set_field"]]
+    ours = Layer.nulls(len(given), fields.types_of(fields.TRACES)).with_columns(columns)
+    return replace(given, columns=ours.columns | {new: given[old] for old, new in names.items()})
+
+
+def _network_layers(site: Site, survey: Survey, branch_metres: Floats) -> dict[str, Layer]:
+    network, frame, ids = survey.network, site.frame, survey.traces["trace_id"]
+    owner, misses = network.trace[network.branch_line], find_near_misses(network)
+
+    def layer(ground: Shapes, shape: str, /, **columns: Column) -> Layer:
+        return Layer(columns, frame.to_map(ground), shape, frame.crs)
+
+    return {
+        "nodes": layer(
+            shapely.points(network.nodes), "Point", kind=network.node_kinds.astype(object)
+        ),
+        "branches": layer(
+            network.branches,
+            "LineString",
+            trace_id=ids[owner],
+            set_id=survey.traces["set_id"][owner],
+            kind=network.branch_kinds,
+            length_m=branch_metres,
+        ),
+        "near_misses": layer(
+            misses.points,
+            "Point",
+            trace_id=ids[misses.traces[:, 0]],
+            other_id=ids[misses.traces[:, 1]],
+            kind=misses.kinds,
+            gap_m=misses.gaps * frame.metre,
+        ),
+    }
+
+
+def _area_layers(site: Site, areas: Floats) -> dict[str, Layer]:
+    area, crs = site.area, site.frame.crs
+    layers = {"area": Layer({"area_m2": areas}, polygon_parts(area.shape), "Polygon", crs)}
+    if area.source == CUT_PIXELS:  # so that another --area can be cut from all the pixels later
+        layers["footprint"] = Layer({}, polygon_parts(area.pixels), "Polygon", crs)
+    return layers
+
+
+def _write(
+    job: Job,
+    site: Site,
+    lines: Path,
+    output: Path,
+    options: Mapping[str, Any],
+    layers: Mapping[str, Layer],
+    summary: Summary,
+) -> None:
+    in_place = output.exists() and output.samefile(lines) and not options["layer"]
+    supersedes = ["traces"] if in_place else []
+    by_hand = ["traces"] if options["settings_from"] else []  # QGIS may hold these edits unsaved
+    write_result(job, output, layers, summary, site.settings, supersedes, by_hand)
+
+
+def _reported(summary: Summary, sets: Layer) -> Summary:
+    """The summary as plain values, with the sets in brief."""
+    types = {
+        name: kind for name, kind in fields.types_of(fields.SUMMARY).items() if name in summary
+    }
+    del types["length_fits"]
+    brief = [{name: row[name] for name in ("set_id", *_SET_HEADLINES)} for row in sets.rows()]
+    return {**Layer.table([summary], types).rows()[0], "sets": brief}
