@@ -11,7 +11,6 @@ import math
 from dataclasses import dataclass
 from pathlib import Path
 
-import numpy as np
 import shapely
 
 from fracture_mapper.analysis.footprint import footprint
@@ -116,6 +115,6 @@ def _was_edited(hull: shapely.Geometry, earlier: Result | None) -> bool:
 
 def _hull(traces: Layer, earlier_hull: shapely.Geometry | None) -> shapely.MultiPolygon:
     """An earlier hull only grows: rock does not stop being mapped when its trace is deleted."""
-    points = shapely.get_coordinates(np.append(traces.geometry, earlier_hull))
+    points = shapely.get_coordinates([*traces.geometry, earlier_hull])
     hull = shapely.convex_hull(shapely.LineString(points))
     return united(hull if hull.area > 1e-7 * hull.length**2 else None)

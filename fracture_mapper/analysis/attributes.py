@@ -7,7 +7,7 @@ from collections.abc import Collection
 
 import numpy as np
 
-from fracture_mapper.analysis.fields import TRACES, types_of
+from fracture_mapper.analysis.fields import LAYERS, types_of
 from fracture_mapper.analysis.layers import Column, Floats, Layer
 from fracture_mapper.analysis.result import checksums
 
@@ -20,7 +20,7 @@ def own_names(traces: Layer, of_result: bool) -> dict[str, str]:
     In a result, a field with one of our names is ours, and is made afresh. In any other file it is
     the user's own measurement, and is kept as `<name>_input`.
     """
-    ours = types_of(TRACES).keys()
+    ours = types_of(LAYERS["traces"]).keys()
     exported = of_result or {"trace_id", "termination", "checksum"} <= traces.columns.keys()
     taken = {*ours, *_RESERVED}
     names: dict[str, str] = {}

@@ -20,8 +20,8 @@ from fracture_mapper.analysis.frame import axial
 from fracture_mapper.analysis.layers import Floats, Indices
 
 MOST_COMPONENTS = 10
-TIGHTEST_DEG = 1.5  # spread
-LOOSEST_DEG = 28.0  # a wider component is an uneven background, not a set
+TIGHTEST_DEG = (1.5, 6.0)  # the least spread that a large sample, and a small one, can show
+LOOSEST_DEG = 24.0  # a wider component is an uneven background, not a set
 # With no valley between them, a lesser hump is a set of its own this far from a greater one.
 SHOULDER_SPREADS = 3.5
 SHOULDER_DEG = (15.0, 28.0)
@@ -55,15 +55,17 @@ def find_sets(angles: Floats, lengths: Floats, count: int | None = None) -> Indi
     # A few very long traces would otherwise each pass for a set.
     weights = np.minimum(lengths, np.quantile(lengths, 0.9))
     sample = min(weights.sum() ** 2 / (weights**2).sum(), LARGEST_SAMPLE)
-    price = 1.5 * math.log(sample + 1)  # of a component's three parameters, by BIC
+    # BIC's price for a further component, eased in a small sample: a missed set flatters the rock.
+    price = max(2 * math.log(sample / 7), 3)
+    tightest = np.clip(35 / math.sqrt(sample), *TIGHTEST_DEG)
     histogram = _histogram(angles, weights)
-    fits = _ever_richer(histogram)
+    fits = _ever_richer(histogram, tightest)
     chosen, richer = next(fits), next(fits)
     for richest in fits:
         needed = price if len(chosen.means) else min(max(price, SIGNIFICANT), 0.75 * sample)
         # Evenly spaced sets hide each other, so look two components ahead.
         gains = [(fit.likelihood - chosen.likelihood) * sample for fit in (richer, richest)]
-        if gains[0] < needed and gains[1] < needed + price:
+        if gains[0] < needed and gains[1] < needed + max(price, 5):
             fits = itertools.chain([richer, richest], fits)
             break
         chosen, richer = richer, richest
@@ -128,10 +130,10 @@ class _Mixture:
         turn = (minor.mean - major.mean + 90) % 180 - 90
         between = self.total(self.densities(major.mean + np.linspace(0, turn, 20)))
         valley = between.min() < VALLEY * between[[0, -1]].min()
-        return valley or abs(turn) >= np.clip(SHOULDER_SPREADS * major.spread, *SHOULDER_DEG)
+        return bool(valley or abs(turn) >= np.clip(SHOULDER_SPREADS * major.spread, *SHOULDER_DEG))
 
 
-def _ever_richer(histogram: Floats) -> Iterator[_Mixture]:
+def _ever_richer(histogram: Floats, tightest: float) -> Iterator[_Mixture]:
     """The background alone, then the best fit with one component, with two, and so on."""
     fit = _Mixture(np.empty(0), np.empty(0), np.empty(0))
     yield fit
@@ -140,7 +142,7 @@ def _ever_richer(histogram: Floats) -> Iterator[_Mixture]:
         ratio = histogram / fit.total(fit.densities(_GRID))
         trials = []
         for spread in (3, 8, 18):
-            concentration = _concentration(spread)
+            concentration = _concentration(max(spread, tightest))
             kernel = np.exp(concentration * (np.cos(2 * np.radians(_GRID)) - 1))
             shortfall = np.fft.irfft(np.fft.rfft(ratio) * np.fft.rfft(kernel))
             trials.append(
@@ -150,11 +152,11 @@ def _ever_richer(histogram: Floats) -> Iterator[_Mixture]:
                     np.append(fit.shares * 0.8, 0.15),
                 ]
             )
-        fit = _best_refined(_Mixture(*np.swapaxes(trials, 0, 1)), histogram)
+        fit = _best_refined(_Mixture(*np.swapaxes(trials, 0, 1)), histogram, tightest)
         yield fit
 
 
-def _best_refined(trials: _Mixture, histogram: Floats) -> _Mixture:
+def _best_refined(trials: _Mixture, histogram: Floats, tightest: float) -> _Mixture:
     """Expectation-maximisation on several starting points at once."""
     angles, weights = _GRID[histogram > 0], histogram[histogram > 0]
     doubled = np.exp(2j * np.radians(angles))
@@ -170,7 +172,7 @@ def _best_refined(trials: _Mixture, histogram: Floats) -> _Mixture:
         shares, sums = belonging.sum(axis=-1), belonging @ doubled
         r = np.minimum(np.abs(sums) / np.maximum(shares, 1e-12), 1 - 1e-9)
         # Banerjee et al.'s closed form for the concentration that has this resultant.
-        concentrations = np.minimum(r * (2 - r**2) / (1 - r**2), _concentration(TIGHTEST_DEG))
+        concentrations = np.minimum(r * (2 - r**2) / (1 - r**2), _concentration(tightest))
         trials = _Mixture(np.degrees(np.angle(sums)) / 2, concentrations, shares)
     best = likelihood.argmax()
     return _Mixture(

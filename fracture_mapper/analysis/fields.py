@@ -53,6 +53,8 @@ TRACES = (
     _DIP_DIRECTION,
     Field("checksum", int, "Checksum", "Of the vertices, to tell which traces have been edited."),
 )
+# Written only by some runs, but never taken for the user's own.
+OPTIONAL_TRACES: tuple[Field, ...] = ()
 SETS = (
     _SET_ID,
     Field("name", str, "Name", "J1, J2 and so on, or the value of your own field."),
@@ -117,7 +119,7 @@ SUMMARY = (
     Field("settings", str, "Settings", "JSON: the parameters and files that made the result."),
 )
 LAYERS = {
-    "traces": TRACES,
+    "traces": TRACES + OPTIONAL_TRACES,
     "sets": SETS,
     "nodes": NODES,
     "branches": BRANCHES,

@@ -88,7 +88,8 @@ class Frame:
         if not self._geodesic:
             return np.asarray(np.eye(2) * unit)
         reach = np.eye(2) * (1e-6 if self.crs.is_geographic else 5.0) / unit
-        return self._geodesics(self.origin - reach, self.origin + reach).T / (2 * reach[0, 0])
+        across = self._geodesics(self.origin - reach, self.origin + reach)
+        return across.T / float(2 * reach[0, 0])
 
     def to_ground(self, shapes: Any) -> Any:
         """Flat ground copies of map shapes: one, or an array of them."""
@@ -125,7 +126,8 @@ class Frame:
     def angles(self, vectors: Floats) -> Floats:
         """The azimuth or the rake of ground vectors, from 0 up to 180."""
         x, y = vectors[..., 0], vectors[..., 1]
-        return axial(np.degrees(np.arctan2(x, y) if self.surface == PLAN else np.arctan2(-y, x)))
+        turn = np.arctan2(x, y) if self.surface == PLAN else np.arctan2(-y, x)
+        return np.asarray(axial(np.degrees(turn)))
 
     def directions(self, angles: Any) -> Floats:
         """Unit ground vectors at these azimuths or rakes."""

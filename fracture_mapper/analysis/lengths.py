@@ -53,7 +53,8 @@ def fit_lengths(lengths: Floats, censored: Flags) -> list[Fit]:
 def kaplan_meier(lengths: Floats, censored: Flags) -> tuple[Floats, Floats]:
     """The lengths in order, and the share of fractures longer than each, with no model."""
     order = np.lexsort((censored, lengths))
-    return lengths[order], np.cumprod(1 - ~censored[order] / np.arange(len(order), 0, -1))
+    at_risk = np.arange(len(order), 0, -1)
+    return lengths[order], np.cumprod(1 - ~censored[order] / at_risk, dtype=float)
 
 
 def fits_to_json(fits: list[Fit]) -> str | None:

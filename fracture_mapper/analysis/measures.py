@@ -113,10 +113,10 @@ def _earlier_openings(site: Site, network: Network) -> dict[str, Column]:
     if not earlier or earlier.settings.get("metres_per_unit") != scale:
         return {}
     holds = unedited(traces) & np.isin(np.arange(len(traces)), network.trace)
+    classes = np.full(len(traces), None, object)
+    classes[holds] = traces.columns.get("aperture_class", classes)[holds]
     return {
         "aperture_mm": np.where(holds, numbers(traces, "aperture_mm"), np.nan),
         "aperture_max_mm": np.where(holds, numbers(traces, "aperture_max_mm"), np.nan),
-        "aperture_class": np.where(
-            holds, traces.columns.get("aperture_class", np.array(None)), None
-        ),
+        "aperture_class": classes,
     }

@@ -40,7 +40,7 @@ class Polylines:
             return np.empty((0, 2))
         return np.stack([np.interp(stations, self.stations, axis) for axis in self.points.T], -1)
 
-    def cut(self, starts: Floats, stops: Floats, ends: Floats | None = None) -> Shapes:
+    def cut(self, starts: Floats, stops: Floats, *, ends: Floats | None = None) -> Shapes:
         """The stretches between pairs of stations, with their ends moved to `ends` (n, 2, 2)."""
         if not len(starts):
             return np.empty(0, object)

@@ -32,6 +32,7 @@ from fracture_mapper.analysis.topology import Network, build_network
 from fracture_mapper.analysis.vectors import polygon_parts
 from fracture_mapper.errors import OptionError
 from fracture_mapper.job import Job, Summary
+from fracture_mapper.outputs.geopackage import layer_digest
 
 _SET_HEADLINES = (
     *("name", "count", "length_share", "azimuth_deg", "pitch_deg", "dip_deg", "dip_direction_deg"),
@@ -41,6 +42,7 @@ _SET_HEADLINES = (
 
 def analyse(job: Job, lines: Path, output: Path, **options: Any) -> Summary:
     SetRule.parse(options["sets"])  # a mistyped rule fails before any work is done
+    digests = _read_from(output, lines, options)
     with job.part(0.0, 0.1):
         site = read_site(job, lines, options)
     frame, area = site.frame, site.frame.to_ground(site.area.shape)
@@ -60,7 +62,7 @@ def analyse(job: Job, lines: Path, output: Path, **options: Any) -> Summary:
 
     survey = Survey(frame, area, float(areas.sum()) or math.nan, network, traces, lengths)
     with job.part(0.7, 0.8):
-        present = sorted(set(columns["set_id"].compressed().tolist()), key=lambda n: n or math.inf)
+        present = sorted(set(sets.ids[np.isfinite(lengths)].tolist()), key=lambda n: n or math.inf)
         rows = [set_row(survey, sets, n) for n in job.track(present, "Describing the sets")]
     layers = {
         "traces": traces,
@@ -78,7 +80,9 @@ def analyse(job: Job, lines: Path, output: Path, **options: Any) -> Summary:
         "pixel_size_m": (site.pixel or math.nan) * frame.metre,
     }
     with job.part(0.8, 1.0):
-        _write(job, site, lines, output, options, layers, summary)
+        superseded = _superseded(site, output, digests)
+        unsaved = ["traces"] if options["settings_from"] else []  # as QGIS may hold them
+        write_result(job, output, layers, summary, site.settings, superseded, unsaved)
     return _reported(summary, layers["sets"])
 
 
@@ -180,19 +184,26 @@ def _area_layers(site: Site, areas: Floats) -> dict[str, Layer]:
     return layers
 
 
-def _write(
-    job: Job,
-    site: Site,
-    lines: Path,
-    output: Path,
-    options: Mapping[str, Any],
-    layers: Mapping[str, Layer],
-    summary: Summary,
-) -> None:
-    in_place = output.exists() and output.samefile(lines) and not options["layer"]
-    supersedes = ["traces"] if in_place else []
-    by_hand = ["traces"] if options["settings_from"] else []  # QGIS may hold these edits unsaved
-    write_result(job, output, layers, summary, site.settings, supersedes, by_hand)
+def _read_from(output: Path, lines: Path, options: Mapping[str, Any]) -> dict[str, str | None]:
+    """The digests of the output's own layers that this run will carry forward."""
+    sources = {
+        "traces": lines if options["layer"] in (None, "traces") else None,
+        "area": None if options["area"] or options["image"] else options["settings_from"] or lines,
+    }
+    return {
+        name: layer_digest(output, name)
+        for name, source in sources.items()
+        if source and output.exists() and output.samefile(source)
+    }
+
+
+def _superseded(site: Site, output: Path, digests: Mapping[str, str | None]) -> list[str]:
+    """Those that nothing is lost from: not saved again meanwhile, and with no field left behind."""
+    if not site.earlier:
+        return []
+    same = [name for name, digest in digests.items() if digest == layer_digest(output, name)]
+    own_fields = "area" in site.earlier and site.earlier["area"].columns.keys() - {"area_m2"}
+    return [name for name in same if not (name == "area" and own_fields)]
 
 
 def _reported(summary: Summary, sets: Layer) -> Summary:

@@ -54,7 +54,7 @@ class Network:
     def branch_kinds(self) -> NDArray[np.object_]:
         rank = np.select([self.node_kinds == "E", self.node_kinds == "I"], [2, 1], 0)
         low, high = np.sort(rank[self.branch_nodes], axis=1).T
-        return np.array(BRANCH_KINDS, object)[high * (high + 1) // 2 + low]
+        return np.asarray(np.array(BRANCH_KINDS, object)[high * (high + 1) // 2 + low])
 
     @property
     def clusters(self) -> Indices:
@@ -85,14 +85,14 @@ def build_network(
     kinds = np.select([on_edge, degrees > 3, degrees == 3], ["E", "X", "Y"], "I")
     return Network(
         tolerance=tolerance,
-        lines=paths.cut(*stations[wholes].T, nodes[node[wholes]]),
+        lines=paths.cut(*stations[wholes].T, ends=nodes[node[wholes]]),
         trace=trace[line[wholes[:, 0]]],
         tips=paths.point_at(stations[wholes].ravel()).reshape(-1, 2, 2),
         line_nodes=np.searchsorted(used, node[wholes]),
         nodes=nodes[used],
         node_kinds=kinds[used],
         degrees=degrees[used],
-        branches=paths.cut(*stations[spans].T, nodes[node[spans]]),
+        branches=paths.cut(*stations[spans].T, ends=nodes[node[spans]]),
         branch_line=np.searchsorted(wholes[:, 0], spans[:, 0], "right") - 1,
         branch_nodes=renumbered.reshape(-1, 2),
         overlaps=paths.cut(*stations[repeats[long]].T),

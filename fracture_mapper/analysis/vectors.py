@@ -6,6 +6,7 @@ import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from datetime import datetime
 from pathlib import Path
 from typing import Any
 
@@ -39,11 +40,11 @@ def read_layer(path: Path, name: str) -> Layer:
                 f"{path} has more than the limit of {MAX_FEATURES:,} features in {name}; "
                 "analyse it in parts."
             )
-        meta, _, shapes, data = raw.read(path, layer=name)
-    columns = {
-        field: _with_nulls(values, declared)
-        for field, declared, values in zip(meta["fields"], meta["dtypes"], data, strict=True)
-    }
+        meta, _, shapes, data = raw.read(path, layer=name, datetime_as_string=True)
+        columns = {
+            field: _as_declared(values, declared)
+            for field, declared, values in zip(meta["fields"], meta["dtypes"], data, strict=True)
+        }
     if shapes is None:
         return Layer(columns)
     with np.errstate(invalid="ignore"):
@@ -101,7 +102,7 @@ def single_parts(shapes: Shapes) -> tuple[Shapes, Indices]:
 def polygon_parts(shapes: Any) -> Shapes:
     """The single polygons in a shape or an array of shapes."""
     parts = single_parts(np.atleast_1d(shapes))[0]
-    return parts[shapely.get_dimensions(parts) == 2]
+    return parts.compress(shapely.get_dimensions(parts) == 2)
 
 
 def as_crs(crs: Any) -> CRS | None:
@@ -149,8 +150,13 @@ def _choose(path: Path, name: str | None, usual: str, kind: str) -> str:
     return fitting[0]
 
 
-def _with_nulls(values: Column, declared: str) -> Column:
-    """pyogrio turns an integer or boolean field that has NULLs into floats; turn it back."""
+def _as_declared(values: Column, declared: str) -> Column:
+    """Undo pyogrio's making floats of integers that have NULLs, and our asking for dates as text,
+    without which they would lose their time zones."""
+    if declared.startswith("datetime"):
+        moments = [text and datetime.fromisoformat(text) for text in values]
+        zoned = any(moment and moment.tzinfo for moment in moments)
+        return np.array(moments, object if zoned else declared)
     if values.dtype.kind == "f" and declared.startswith(("int", "bool")):
         return np.ma.array(np.nan_to_num(values).astype(declared), mask=np.isnan(values))
     return values
@@ -161,7 +167,7 @@ def _reading(path: Path) -> Iterator[None]:
     try:
         with warnings.catch_warnings(action="ignore"):  # such as that M values are dropped
             yield
-    except (DataSourceError, DataLayerError, UnicodeDecodeError) as error:
+    except (DataSourceError, DataLayerError, ValueError) as error:
         cause = " ".join(str(error).replace(f"'{path}'", "it").split()).split(".;")[0].rstrip(".")
         raise InputError(
             f"{path} cannot be read as a vector file ({cause}); export it again as a GeoPackage."
