@@ -17,15 +17,30 @@ def types_of(fields: Sequence[Field]) -> dict[str, type]:
     return {field.name: field.type for field in fields}
 
 
+PLANAR, WEDGE, TOPPLING = "planar_sliding", "wedge_sliding", "flexural_toppling"
+MODES = {PLANAR: "Planar sliding", WEDGE: "Wedge sliding", TOPPLING: "Flexural toppling"}
+
 _TRACE_ID = Field("trace_id", int, "Trace", "The trace's number, kept from run to run.")
 _SET_ID = Field("set_id", int, "Set", "1 is the set of greatest length; 0 is the random traces.")
 _AZIMUTH = Field("azimuth_deg", float, "Azimuth (°)", "In plan: 0-180, clockwise from true north.")
 _PITCH = Field("pitch_deg", float, "Rake (°)", "On a face: 0-180, clockwise from the right.")
 _DIP = Field("dip_deg", float, "Dip (°)", "Of the fitted plane; needs a DSM.")
 _DIP_DIRECTION = Field("dip_direction_deg", float, "Dip direction (°)", "From true north.")
+_TREND = Field("trend_deg", float, "Trend (°)", "Of the line's lower end, from true north.")
+_PLUNGE = Field("plunge_deg", float, "Plunge (°)", "Of the line, below the horizontal.")
+_DSM_COVER = Field("dsm_cover", float, "DSM cover", "The share that the DSM covers, 0-1.")
+_FAILURES = {
+    name: Field(name, bool, label, "Whether the geometry allows it; NULL with no plane.")
+    for name, label in MODES.items()
+}
 _APERTURE_CLASS = Field("aperture_class", str, "Aperture class", "ISRM, or below resolution.")
 _P20 = Field("p20", float, "P20 (1/m²)", "Half the number of uncensored ends, over the area.")
 _P21 = Field("p21", float, "P21 (m/m²)", "Trace length over the area.")
+_P32 = Field("p32", float, "P32 (m²/m³)", "An estimate of joint area per volume of rock.")
+_SLOPE = (
+    Field("slope_dip_deg", float, "Slope dip (°)", "Of the slope as a whole; over 90 overhangs."),
+    Field("slope_dip_direction_deg", float, "Slope dip direction (°)", "From true north."),
+)
 _LENGTHS = (
     Field("total_length_m", float, "Total length (m)", "Inside the area."),
     Field("censored_count", int, "Censored traces", "Traces that leave the area."),
@@ -54,7 +69,15 @@ TRACES = (
     Field("checksum", int, "Checksum", "Of the vertices, to tell which traces have been edited."),
 )
 # Written only by some runs, but never taken for the user's own.
-OPTIONAL_TRACES: tuple[Field, ...] = ()
+OPTIONAL_TRACES = (
+    Field("plane_error_deg", float, "Plane error (°)", "The 95% uncertainty of the pole."),
+    Field("plane_quality", float, "Plane quality", "1 less the misfit over the relief, 0-1."),
+    Field("relief_mm", float, "Relief (mm)", "How far the trace leaves the face's own plane."),
+    _TREND,
+    _PLUNGE,
+    _DSM_COVER,
+    *_FAILURES.values(),
+)
 SETS = (
     _SET_ID,
     Field("name", str, "Name", "J1, J2 and so on, or the value of your own field."),
@@ -66,7 +89,7 @@ SETS = (
     Field("spread_deg", float, "Spread (°)", "The length-weighted circular standard deviation."),
     *_LENGTHS,
     Field("persistence", str, "Modal persistence", "The commonest ISRM class of its traces."),
-    Field("spacing_m", float, "Spacing (m)", "The mean spacing, square to the set in the surface."),
+    Field("spacing_m", float, "Spacing (m)", "The mean: true with a plane, or else apparent."),
     Field("spacing_median_m", float, "Median spacing (m)", "Between neighbouring traces."),
     Field("spacing_class", str, "Spacing class", "The ISRM class of the mean spacing."),
     Field("aperture_mm", float, "Aperture (mm)", "The median of its traces' apertures."),
@@ -75,6 +98,12 @@ SETS = (
     _P21,
     _DIP,
     _DIP_DIRECTION,
+    Field("plane_source", str, "Plane from", "poles of fitted planes, or trace directions."),
+    Field("pole_count", int, "Poles", "The number of fitted planes behind the mean."),
+    Field("fisher_k", float, "Fisher k", "The concentration of the poles."),
+    Field("alpha95_deg", float, "Alpha 95 (°)", "The 95% cone of the mean pole."),
+    Field("apparent_spacing_m", float, "Apparent spacing (m)", "Along the surface of the DSM."),
+    _P32,
 )
 NODES = (Field("kind", str, "Node", "I a tip, Y an abutment, X a crossing, E the area's edge."),)
 BRANCHES = (
@@ -110,6 +139,12 @@ SUMMARY = (
     Field("mean_branch_length_m", float, "Mean branch length (m)", "Length over (I + 3Y + 4X)/2."),
     Field("dimensionless_intensity", float, "Branch intensity B22", "P21 times branch length."),
     Field("largest_cluster_share", float, "Largest cluster", "Its share of all length, 0-1."),
+    Field("plane_count", int, "Planes", "The number of traces with a fitted plane."),
+    Field("jv", float, "Jv (1/m)", "The volumetric joint count: the sum of 1 / true spacing."),
+    _P32,
+    *_SLOPE,
+    _DSM_COVER,
+    Field("dsm_noise_mm", float, "DSM noise (mm)", "Its standard deviation, measured or given."),
     Field("near_miss_count", int, "Near misses", "The number of places to inspect."),
     Field("snap_m", float, "Snapping tolerance (m)", "Ends nearer than this to a trace abut it."),
     Field("pixel_size_m", float, "Pixel size (m)", "Of the image, on the ground."),
@@ -117,6 +152,53 @@ SUMMARY = (
     Field("version", str, "Fracture Mapper", "The version that wrote the file."),
     Field("libraries", str, "Libraries", "The versions of GDAL, GEOS and PROJ."),
     Field("settings", str, "Settings", "JSON: the parameters and files that made the result."),
+)
+_AREA_SHARES = {
+    name: Field(f"{name}_area_share", float, f"{label}, area", "Of the DSM's surface, 0-1.")
+    for name, label in MODES.items()
+}
+KINEMATIC_SETS = (
+    _SET_ID,
+    Field("name", str, "Name", "The set's name; M1, M2 and so on for those given as --joints."),
+    _DIP,
+    _DIP_DIRECTION,
+    *(
+        field
+        for mode in (PLANAR, TOPPLING)
+        for field in (
+            _FAILURES[mode],
+            Field(f"{mode}_trace_share", float, f"{MODES[mode]}, traces", "The flagged share."),
+            _AREA_SHARES[mode],
+        )
+    ),
+)
+KINEMATIC_WEDGES = (
+    _SET_ID,
+    Field("other_set_id", int, "Other set", "The second set of the pair."),
+    Field("name", str, "Sets", "The names of the two sets."),
+    _PLUNGE,
+    _TREND,
+    _FAILURES[WEDGE],
+    Field("sliding_on", str, "Slides on", "both planes, or one set alone, by Hocking's test."),
+    Field("secondary", bool, "Secondary zone", "Flatter than friction; may slide on one plane."),
+    Field(f"{WEDGE}_pair_share", float, "Wedge sliding, pairs", "Of the pairs of fitted planes."),
+    _AREA_SHARES[WEDGE],
+)
+KINEMATIC_ZONES = (
+    Field("mode", str, "Mode", "planar_sliding, wedge_sliding or flexural_toppling."),
+    Field("sets", str, "Sets", "The set, or the pair of sets, that can fail here."),
+    Field("area_m2", float, "Area (m²)", "Along the surface."),
+)
+KINEMATIC_SUMMARY = (
+    Field("slope_source", str, "Slope from", "given, local (the DSM's) or face (the image's)."),
+    *_SLOPE,
+    Field("friction_deg", float, "Friction (°)", "The joints' friction angle."),
+    Field("lateral_limit_deg", float, "Lateral limit (°)", "For planar sliding and toppling."),
+    Field("slope_window_m", float, "Slope window (m)", "The width of the local slope."),
+    Field("planar_sets", int, "Sliding sets", "The number of sets that can slide."),
+    Field("wedge_pairs", int, "Sliding wedges", "The number of pairs that form one."),
+    Field("toppling_sets", int, "Toppling sets", "The number of sets that can topple."),
+    *_AREA_SHARES.values(),
 )
 LAYERS = {
     "traces": TRACES + OPTIONAL_TRACES,
@@ -126,4 +208,9 @@ LAYERS = {
     "near_misses": NEAR_MISSES,
     "area": AREA,
     "summary": SUMMARY,
+    "traces_3d": (*TRACES[:3], _DIP, _DIP_DIRECTION),
+    "kinematic_zones": KINEMATIC_ZONES,
+    "kinematic_sets": KINEMATIC_SETS,
+    "kinematic_wedges": KINEMATIC_WEDGES,
+    "kinematic_summary": KINEMATIC_SUMMARY,
 }

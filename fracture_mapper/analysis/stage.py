@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import shapely
@@ -24,6 +24,7 @@ from fracture_mapper.analysis.measures import (
     tolerance,
 )
 from fracture_mapper.analysis.near_misses import find_near_misses
+from fracture_mapper.analysis.poles import lines_on_face
 from fracture_mapper.analysis.result import checksums, write_result
 from fracture_mapper.analysis.sets import SetRule, Sets, own_sets
 from fracture_mapper.analysis.site import Site, read_site
@@ -32,6 +33,9 @@ from fracture_mapper.analysis.topology import Network, build_network
 from fracture_mapper.analysis.vectors import polygon_parts
 from fracture_mapper.errors import OptionError
 from fracture_mapper.job import Job, Summary
+
+if TYPE_CHECKING:
+    from fracture_mapper.analysis.surface import Surface
 from fracture_mapper.outputs.geopackage import layer_digest
 
 _SET_HEADLINES = (
@@ -50,31 +54,47 @@ def analyse(job: Job, lines: Path, output: Path, **options: Any) -> Summary:
         network = _network(job, site, area)
     with job.part(0.3, 0.6):
         columns = measure_openings(job, site, network)
-    with job.part(0.6, 0.7), _ruler(job, site, area) as ruler:
-        job.progress(0, "Measuring traces")
-        columns |= measure_traces(network, len(site.traces), frame, ruler)
-        branch_lengths = ruler.lengths(network.branches)
-        areas = ruler.areas(polygon_parts(area)) * frame.metre**2
-    lengths = columns.pop("length")
-    sets = _sets(job, site, lines, columns[frame.angle_field], lengths)
-    columns["set_id"] = np.ma.array(sets.ids, mask=np.isnan(lengths))
-    traces = _traces(job, site, columns)
+    with ExitStack() as open_files:
+        with job.part(0.6, 0.65):
+            surface = open_files.enter_context(_surface(job, site, area))
+            ruler: Ruler = surface or frame
+            job.progress(1, "Measuring traces")
+            columns |= measure_traces(network, len(site.traces), frame, ruler)
+            branch_lengths = ruler.lengths(network.branches)
+            areas = ruler.areas(polygon_parts(area)) * frame.metre**2
+        angles, lengths = columns[frame.angle_field], columns.pop("length")
+        sets, space = _sets(job, site, lines, angles, lengths), None
+        if surface:
+            from fracture_mapper.analysis.space import Space
 
-    survey = Survey(frame, area, float(areas.sum()) or math.nan, network, traces, lengths)
-    with job.part(0.7, 0.8):
+            with job.part(0.65, 0.7):
+                space = Space.of(job, surface, site, network, sets, angles, lengths)
+            sets = space.sets
+            columns |= space.planes.columns(surface.axes)
+        elif frame.face:
+            columns |= lines_on_face(frame.directions(angles), frame.face)
+        columns["set_id"] = np.ma.array(sets.ids, mask=np.isnan(lengths))
+        traces = _traces(job, site, columns)
+
+        survey = Survey(frame, area, float(areas.sum()) or math.nan, network, traces, lengths)
         present = sorted(set(sets.ids[np.isfinite(lengths)].tolist()), key=lambda n: n or math.inf)
-        rows = [set_row(survey, sets, n) for n in job.track(present, "Describing the sets")]
+        with job.part(0.7, 0.8):
+            rows = [set_row(survey, sets, n) for n in job.track(present, "Describing the sets")]
+        rows = [space.set_row(survey, row) for row in rows] if space else rows
+        draped = space.layers(traces) if space else {}
     layers = {
         "traces": traces,
         "sets": Layer.table(rows, fields.types_of(fields.SETS)),
         **_network_layers(site, survey, branch_lengths * frame.metre),
         **_area_layers(site, areas),
+        **draped,
     }
     summary = {
         "surface": frame.surface,
         "area_source": site.area.source,
         "set_count": np.count_nonzero(present),
         **network_row(survey, branch_lengths),
+        **(space.summary(job, rows) if space else {}),
         "near_miss_count": len(layers["near_misses"]),
         "snap_m": network.tolerance * frame.metre,
         "pixel_size_m": (site.pixel or math.nan) * frame.metre,
@@ -100,9 +120,9 @@ def _network(job: Job, site: Site, area: shapely.Geometry) -> Network:
 
 
 @contextmanager
-def _ruler(job: Job, site: Site, area: shapely.Geometry) -> Iterator[Ruler]:
-    if not site.dsm:
-        yield site.frame
+def _surface(job: Job, site: Site, area: shapely.Geometry) -> Iterator[Surface | None]:
+    if not site.dsm or area.is_empty:
+        yield None
         return
     from fracture_mapper.analysis.surface import open_surface
 

@@ -1,24 +1,185 @@
 """The declarations of the operations in three dimensions."""
 
 from .common import GEOPACKAGE, RESULT
-from .schema import Operation
+from .schema import Headline, Kind, Layer, Operation, Parameter
+
+ORIENTATION = "DIP/DIPDIRECTION"
+METRES_PER_UNIT = {"m": 1.0, "cm": 0.01, "mm": 0.001, "ft": 0.3048}
+
+SURFACE_OPTIONS = (
+    Parameter(
+        "dsm",
+        Kind.RASTER,
+        "Surface model (DSM)",
+        "Heights in plan, or depth toward the viewer on a face, on any grid. It gives dip and dip "
+        "direction, and lengths and areas along the surface.",
+        metavar="RASTER",
+    ),
+    Parameter(
+        "dsm_unit",
+        Kind.CHOICE,
+        "Unit of the DSM's values",
+        "The default is the unit that the DSM declares, or else the unit of its CRS, or metres.",
+        choices=tuple(METRES_PER_UNIT),
+        advanced=True,
+    ),
+    Parameter(
+        "dsm_noise",
+        Kind.NUMBER,
+        "Noise of the DSM (m)",
+        "The standard deviation of the DSM's errors. A plane needs relief well above it. It is "
+        "measured from the DSM unless given.",
+        minimum=0,
+        metavar="METRES",
+        advanced=True,
+    ),
+)
 
 KINEMATICS = Operation(
     name="kinematics",
-    title="kinematics",
+    title="Kinematic screening",
     group="Products",
-    help="kinematics.",
+    help="Screens a result's joint sets and traces for planar sliding, wedge sliding and flexural "
+    "toppling, and maps where on the slope each is possible. It writes the result with these "
+    "added. It tells which failures the geometry allows; it is not a factor of safety.",
     function="fracture_mapper.analysis.kinematics:kinematics",
     input=RESULT,
     output=GEOPACKAGE,
+    options=(
+        Parameter(
+            "slope",
+            Kind.TEXT,
+            "Slope (dip/dip direction)",
+            "The slope to screen, such as 60/180. The default is the DSM's local slope.",
+            metavar=ORIENTATION,
+        ),
+        Parameter(
+            "friction",
+            Kind.NUMBER,
+            "Friction angle (degrees)",
+            "The friction angle of the joints.",
+            default=30.0,
+            minimum=0,
+            maximum=89,
+            metavar="DEGREES",
+        ),
+        Parameter(
+            "joints",
+            Kind.TEXT,
+            "Further joint sets",
+            "Sets measured another way, such as 45/185,75/005. Joints parallel to the face leave "
+            "few traces on it.",
+            metavar=f"{ORIENTATION},...",
+        ),
+        Parameter(
+            "lateral_limit",
+            Kind.NUMBER,
+            "Lateral limit (degrees)",
+            "How far a joint's strike may be from the slope's, for planar sliding and toppling.",
+            default=20.0,
+            minimum=0,
+            maximum=90,
+            metavar="DEGREES",
+            advanced=True,
+        ),
+        Parameter(
+            "slope_window",
+            Kind.NUMBER,
+            "Width of the local slope (m)",
+            "The DSM's slope is averaged over this width, about that of the blocks of concern. "
+            "The default is 2 m, or less on a small face.",
+            minimum=0.001,
+            metavar="METRES",
+            advanced=True,
+        ),
+        Parameter(
+            "report", Kind.NEW_FILE, "Report", "Also write the HTML report.", suffixes=(".html",)
+        ),
+    ),
+    layers=(
+        Layer("kinematic_zones", "Where failure is possible"),
+        Layer("traces", "Flagged traces"),
+        Layer("kinematic_sets", "Screening by set"),
+        Layer("kinematic_wedges", "Screening by pair of sets"),
+    ),
+    headlines=(
+        Headline("planar_sets", "Sets that can slide"),
+        Headline("wedge_pairs", "Pairs of sets that form a sliding wedge"),
+        Headline("toppling_sets", "Sets that can topple"),
+    ),
+    in_place=True,
 )
 
 FACE_ORTHO = Operation(
     name="face-ortho",
-    title="face-ortho",
+    title="Face orthophoto from a point cloud",
     group="Prepare",
-    help="face-ortho.",
+    help="Projects a coloured point cloud onto a rock face, giving a face-on orthophoto and a "
+    "depth raster. Both record their frame, so mapping the orthophoto gives true orientations "
+    "and 3D traces with no further settings.",
     function="fracture_mapper.clouds.stage:face_ortho",
-    input=RESULT,
-    output=GEOPACKAGE,
+    input=Parameter(
+        "cloud",
+        Kind.FILE,
+        "Point cloud",
+        "A coloured LAS, LAZ or PLY cloud, with z up.",
+        required=True,
+        suffixes=(".laz", ".las", ".ply"),
+    ),
+    output=Parameter(
+        "output",
+        Kind.NEW_RASTER,
+        "Face orthophoto",
+        "The orthophoto to write.",
+        required=True,
+        suffixes=(".tif", ".tiff"),
+    ),
+    options=(
+        Parameter(
+            "face",
+            Kind.TEXT,
+            "Face (dip/dip direction)",
+            "The plane to project on, seen from the side that it dips toward; a dip over 90 "
+            "overhangs. The default is fitted to the cloud's steep parts.",
+            metavar=ORIENTATION,
+        ),
+        Parameter(
+            "pixel_size",
+            Kind.NUMBER,
+            "Pixel size (m)",
+            "The default suits the spacing of the points.",
+            minimum=0.00001,
+            metavar="METRES",
+        ),
+        Parameter(
+            "crs",
+            Kind.TEXT,
+            "CRS of the cloud",
+            "Such as EPSG:32633, for a cloud that records none. Without a CRS the coordinates "
+            "are taken as metres, with y north.",
+            advanced=True,
+        ),
+        Parameter(
+            "fill",
+            Kind.INTEGER,
+            "Widest hole to fill (px)",
+            "Wider holes are left unmapped. The default is about six point spacings.",
+            minimum=0,
+            maximum=64,
+            metavar="PX",
+            advanced=True,
+        ),
+        Parameter(
+            "depth",
+            Kind.NEW_RASTER,
+            "Depth",
+            "The depth raster to write. The default is the orthophoto's name with _depth added.",
+            suffixes=(".tif", ".tiff"),
+        ),
+    ),
+    headlines=(
+        Headline("face_dip_deg", "Dip of the face"),
+        Headline("face_dip_direction_deg", "Dip direction of the face"),
+        Headline("pixel_size_m", "Pixel size (m)"),
+    ),
 )

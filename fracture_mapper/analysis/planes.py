@@ -1,0 +1,171 @@
+"""A trace's plane is the one through its draped points, where the relief is enough to fix it.
+
+Any line on a flat face lies in that face, so a good fit proves nothing. The trace must also leave
+the face's own plane, by much more than both the DSM's noise and its own misfit. All of this is
+judged on three quarters of the trace, so that a bush or a wrong turn neither makes nor spoils it.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, fields
+
+import numpy as np
+import shapely
+from scipy.special import stdtrit
+
+from fracture_mapper.analysis.layers import Column, Floats, Indices, Shapes
+from fracture_mapper.analysis.poles import (
+    dip_and_direction,
+    dot,
+    plunge_and_trend,
+    principal_axes,
+    unit,
+)
+from fracture_mapper.analysis.surface import Surface, normals_of
+from fracture_mapper.job import Job
+
+_POINTS = 48  # that each trace is averaged down to; means of coplanar points stay coplanar
+_FEWEST_CELLS = 16
+_TRUSTED = 3 * _POINTS // 4
+# The relief must exceed each of these multiples.
+_NOISES, _MISFITS, _CELLS, _PIXELS = 4.0, 3.0, 1.0, 2.0
+_WAVINESS = 0.005  # of the length: a joint bends about this much by itself
+_LARGEST_ERROR_DEG = 10.0
+# The same trial points serve every trace, mirrored so that drawing direction does not matter.
+_TRIPLES = np.random.default_rng(0).integers(0, _POINTS // 3, (24, 3)) + np.arange(3) * _POINTS // 3
+_TRIPLES = np.vstack([_TRIPLES, _POINTS - 1 - _TRIPLES])
+
+
+@dataclass(frozen=True)
+class Planes:
+    """For each trace, NaN where unknown. Vectors are in ground axes: x, y and height."""
+
+    pole: Floats
+    line: Floats  # the trace's overall direction
+    face: Floats  # the outward normal of the surface along it
+    error: Floats  # the 95% uncertainty of the pole, in degrees
+    quality: Floats  # 1 less the misfit over the relief
+    relief: Floats
+    cover: Floats
+
+    @classmethod
+    def unknown(cls, count: int) -> Planes:
+        return cls(*np.full((3, count, 3), np.nan), *np.full((4, count), np.nan))
+
+    def columns(self, axes: Floats | None) -> dict[str, Column]:
+        axes = np.full((3, 3), np.nan) if axes is None else axes
+        dip, direction = dip_and_direction(self.pole @ axes)
+        plunge, trend = plunge_and_trend(self.line @ axes)
+        return {
+            "dip_deg": dip,
+            "dip_direction_deg": direction,
+            "plane_error_deg": self.error,
+            "plane_quality": self.quality,
+            "relief_mm": 1000 * self.relief,
+            "trend_deg": trend,
+            "plunge_deg": plunge,
+            "dsm_cover": self.cover,
+        }
+
+
+def fit_planes(
+    job: Job, surface: Surface, pieces: Shapes, trace: Indices, count: int, pixel: float = 0.0
+) -> Planes:
+    """The planes of `count` traces, from their ground pieces and the trace that each is part of.
+
+    `pixel` is the size in metres of the pixels that the traces were drawn on.
+    """
+    planes = Planes.unknown(count)
+    least = max(_NOISES * surface.noise, _CELLS * surface.heights.cell, _PIXELS * pixel)
+    lengths = np.bincount(trace, shapely.length(pieces), count)
+    for batch in job.track(surface.batches(pieces, trace), "Fitting planes"):
+        drape = surface.drape(pieces[batch])
+        owner, known = trace[batch][drape.line], np.isfinite(drape.points[:, 2])
+        starts = np.flatnonzero(np.diff(owner, prepend=-1))
+        sizes = np.add.reduceat(known, starts, dtype=int)
+        cover = sizes / np.diff(starts, append=len(owner))
+        planes.cover[owner[starts]] = cover
+        usable = sizes >= 2
+        if not usable.any():
+            continue
+        rows = owner[starts][usable]
+        points = _averaged(drape.points[known], (np.cumsum(sizes) - sizes)[usable], sizes[usable])
+        long_enough = lengths[rows] * cover[usable] >= _FEWEST_CELLS * surface.heights.cell
+        face = normals_of(surface.gradients(points[..., :2]).mean(axis=1))
+        fitted = _fit(points, face, np.where(long_enough, least, np.inf), pixel)
+        for field in fields(Planes)[:-1]:
+            getattr(planes, field.name)[rows] = getattr(fitted, field.name)
+    return planes
+
+
+def _averaged(points: Floats, starts: Indices, sizes: Indices) -> Floats:
+    """Each run of points as the means of equal stretches of it."""
+    edges = starts[:, None] + sizes[:, None] * np.linspace(0, 1, _POINTS + 1)
+    sums = np.vstack([np.zeros(3), np.cumsum(points - points[0], axis=0)])
+    at_edges = np.stack([np.interp(edges, np.arange(len(sums)), part) for part in sums.T], axis=-1)
+    return np.asarray(np.diff(at_edges, axis=1) * (_POINTS / sizes)[:, None, None] + points[0])
+
+
+def _fit(points: Floats, face: Floats, least_relief: Floats, pixel: float) -> Planes:
+    points = points - points.mean(axis=1, keepdims=True)
+    extents, axes = principal_axes(points, np.ones(points.shape[:2]))
+    line, length = axes[:, 2], np.sqrt(12) * extents[:, 2]
+    pole, weights = _robust_pole(points, axes[:, 0])
+    centred = _about_mean(points, weights)
+    residuals = dot(centred, pole[:, None])
+    misfit = _trusted_size(residuals)
+    relief = _relief(dot(points, line[:, None]), dot(points, face[:, None]))
+    error = _error(centred, weights, residuals, pixel)
+    exposed = relief >= np.maximum(least_relief, _WAVINESS * length)
+    fixed = exposed & (relief >= _MISFITS * misfit) & (error <= _LARGEST_ERROR_DEG)
+    quality = np.clip(1 - misfit / np.where(exposed, relief, np.nan), 0, 1)
+    pole[~fixed] = error[~fixed] = np.nan
+    return Planes(pole, line, face, error, quality, relief, np.empty(0))
+
+
+def _robust_pole(points: Floats, least_squares: Floats) -> tuple[Floats, Floats]:
+    """The best of some trial planes, refined with Tukey's weights, and those weights."""
+    first, second, third = np.moveaxis(points[:, _TRIPLES], 2, 0)
+    trials = unit(np.cross(second - first, third - first))
+    offsets = trials @ np.swapaxes(points, 1, 2) - dot(trials, first)[..., None]
+    offsets = np.concatenate([dot(points, least_squares[:, None])[:, None], offsets], axis=1)
+    residuals = offsets[np.arange(len(points)), np.nanargmin(_trusted_size(offsets), axis=1)]
+    for _ in range(5):
+        limit = 5 * _trusted_size(residuals)[:, None] + 1e-9
+        weights = np.maximum(1 - (residuals / limit) ** 2, 0) ** 2
+        centred = _about_mean(points, weights)
+        pole = principal_axes(centred, weights)[1][:, 0]
+        residuals = dot(centred, pole[:, None])
+    return pole, weights
+
+
+def _relief(along: Floats, out: Floats) -> Floats:
+    """How far traces stand out of the face, from the straight line that best follows them."""
+    first, last = _TRIPLES[:, 0], _TRIPLES[:, 2]
+    runs = along[:, last] - along[:, first]
+    slopes = (out[:, last] - out[:, first]) / np.where(runs == 0, np.inf, runs)
+    slopes = np.column_stack([dot(along, out) / np.maximum(dot(along, along), 1e-30), slopes])
+    offsets = np.sort(out[:, None] - slopes[..., None] * along[:, None], axis=-1)
+    bands = offsets[..., _TRUSTED - 1 :] - offsets[..., : 1 - _TRUSTED]
+    return np.asarray(bands.min(axis=(1, 2)) / 2)
+
+
+def _error(centred: Floats, weights: Floats, residuals: Floats, pixel: float) -> Floats:
+    """The 95% uncertainty of the plane's roll about the trace, which is its weakest direction.
+
+    Neighbouring points share their errors, so only each wave in the residuals counts as an
+    observation. A quarter of a pixel of misplacement is taken never to average out.
+    """
+    misfit, breadth = principal_axes(centred, weights)[0].T[:2]
+    runs = 1 + np.count_nonzero(np.diff(residuals > 0, axis=1), axis=1)
+    freedom = np.maximum(runs / 2 - 1, 1.5)
+    scatter = stdtrit(freedom, 0.975) * misfit / np.sqrt(freedom)
+    return np.degrees(np.arctan2(np.hypot(scatter, pixel / 4), breadth))
+
+
+def _about_mean(points: Floats, weights: Floats) -> Floats:
+    return np.asarray(points - (weights / weights.sum(axis=1, keepdims=True))[:, None] @ points)
+
+
+def _trusted_size(residuals: Floats) -> Floats:
+    return np.partition(np.abs(residuals), _TRUSTED - 1, axis=-1)[..., _TRUSTED - 1]

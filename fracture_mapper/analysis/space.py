@@ -1,0 +1,185 @@
+"""Space is what a DSM adds to an analysis: planes, sets of poles, true spacing and volume.
+
+`set_id` keeps its one meaning, the trace's row in `sets`. With a DSM the automatic sets are found
+in space, so two sets that look alike in the image are told apart by their dips.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import shapely
+
+from fracture_mapper.analysis.classes import SPACING_M
+from fracture_mapper.analysis.joint_sets import DIRECTIONS, SetPlane, find_joint_sets, plane_of_set
+from fracture_mapper.analysis.layers import Floats, Layer
+from fracture_mapper.analysis.planes import Planes, fit_planes
+from fracture_mapper.analysis.poles import dip_and_direction, facing, sine_between, unit
+from fracture_mapper.analysis.result import Result
+from fracture_mapper.analysis.sampling import Spacings, terzaghi
+from fracture_mapper.analysis.sets import SetRule, Sets, ranked
+from fracture_mapper.analysis.site import Site
+from fracture_mapper.analysis.statistics import Survey
+from fracture_mapper.analysis.surface import Surface, normals_of, open_surface
+from fracture_mapper.analysis.surface_traces import world_traces
+from fracture_mapper.analysis.topology import Network
+from fracture_mapper.errors import InputError
+from fracture_mapper.job import Job
+
+Row = dict[str, Any]
+
+_ISOTROPIC_P32 = 4 / math.pi  # for each unit of P21
+# Two traces this near one plane, for their distance apart, are outcrops of the same joint.
+_SAME_JOINT = 0.05
+
+
+@dataclass(frozen=True)
+class Space:
+    surface: Surface
+    planes: Planes
+    sets: Sets
+    set_planes: dict[int, SetPlane | None]
+
+    @classmethod
+    def of(
+        cls,
+        job: Job,
+        surface: Surface,
+        site: Site,
+        network: Network,
+        sets: Sets,
+        angles: Floats,
+        lengths: Floats,
+    ) -> Space:
+        """Fit the planes. Sets that the user defined are kept; clustered ones are found afresh."""
+        planes = fit_planes(
+            job, surface, network.lines, network.trace, len(lengths), site.pixel or 0
+        )
+        rule = SetRule.parse(site.settings.get("sets"))
+        if not (rule.ranges or site.settings.get("set_field")):
+            return cls(surface, planes, *_found_sets(job, planes, rule, angles, lengths))
+        numbers = range(1, sets.ids.max(initial=0) + 1)
+        found = {n: plane_of_set(planes, np.flatnonzero(sets.ids == n), True) for n in numbers}
+        return cls(surface, planes, sets, found)
+
+    def layers(self, traces: Layer) -> dict[str, Layer]:
+        draped = world_traces(self.surface, traces)
+        return {} if draped is None else {"traces_3d": draped}
+
+    def set_row(self, survey: Survey, row: Row) -> Row:
+        """A row of `sets`, with its plane and with its spacings measured in space."""
+        if not row["set_id"]:
+            return row
+        surface, plane = self.surface, self.set_planes[row["set_id"]]
+        gaps = survey.spacings((self.sets.ids == row["set_id"]) & np.isfinite(survey.lengths))
+        spacings = spacings_in_space(surface, gaps, plane.pole if plane else None)
+        row = row | {
+            "spacing_m": spacings.mean,
+            "spacing_median_m": spacings.median,
+            "spacing_class": SPACING_M.classify(spacings.mean),
+            "apparent_spacing_m": spacings_in_space(surface, gaps, None).mean,
+        }
+        if plane is None:
+            return row
+        patches = surface.patches
+        sines = sine_between(normals_of(patches.gradient), plane.pole)
+        if surface.axes is not None:
+            row["dip_deg"], row["dip_direction_deg"] = dip_and_direction(plane.pole @ surface.axes)
+        return row | {
+            "plane_source": plane.source,
+            "pole_count": plane.pole_count,
+            "fisher_k": plane.k,
+            "alpha95_deg": plane.alpha95,
+            "p32": row["p21"] * terzaghi(np.average(sines, weights=patches.areas)),
+        }
+
+    def summary(self, job: Job, rows: list[Row]) -> Row:
+        """The volumetric measures of all the sets, and the slope as a whole."""
+        surface = self.surface
+        summary: Row = {"dsm_cover": surface.patches.cover, "dsm_noise_mm": 1000 * surface.noise}
+        summary["plane_count"] = int(np.isfinite(self.planes.pole[:, 0]).sum())
+        if surface.axes is None:
+            job.warn("The way that the face looks is not known, so dips are NULL; give --face.")
+        else:
+            slope = facing(surface.mean_normal @ surface.axes)
+            summary["slope_dip_deg"], summary["slope_dip_direction_deg"] = slope
+        if solved := [row["name"] for row in rows if row.get("plane_source") == DIRECTIONS]:
+            job.warn(
+                f"The plane of {', '.join(solved)} comes from trace directions on different parts "
+                "of the face; check on the map that those traces are of one set."
+            )
+        if any("p32" in row for row in rows):
+            spacings = np.array([row["spacing_m"] for row in rows if row["set_id"]])
+            summary["jv"] = np.nansum(1 / spacings) or math.nan
+            summary["p32"] = sum(row.get("p32", _ISOTROPIC_P32 * row["p21"]) for row in rows)
+            partial = (r for r in rows if r["set_id"] and not (r.get("p32") and r["spacing_m"] > 0))
+            if names := ", ".join(row["name"] for row in partial):
+                job.warn(f"There is no true spacing for {names}, so Jv is a lower bound.")
+        return summary
+
+
+def _found_sets(
+    job: Job, planes: Planes, rule: SetRule, angles: Floats, lengths: Floats
+) -> tuple[Sets, dict[int, SetPlane | None]]:
+    joints = find_joint_sets(planes)
+    if joints.ambiguous:
+        job.warn(
+            "The trace directions on the different parts of the face can be paired into "
+            "planes in more than one way, so those sets have no dip; mark which traces belong "
+            "together in a field, and give it as --set-field."
+        )
+    longest = np.argsort([-lengths[members].sum() for members in joints.members])[: rule.count]
+    labels = np.zeros(len(lengths), np.intp)
+    for label, index in enumerate(longest, 1):
+        labels[joints.members[index]] = label
+    if rule.count != len(longest):
+        remaining = SetRule(rule.count and rule.count - len(longest))
+        ids = remaining.apply(angles[joints.left], lengths[joints.left]).ids
+        labels[joints.left] = np.where(ids > 0, ids + len(longest), 0)
+    ids, order = ranked(labels, lengths)
+    found = {
+        number: joints.planes[longest[label - 1]]
+        if label <= len(longest)
+        else plane_of_set(planes, np.flatnonzero(ids == number), by_directions=False)
+        for number, label in order.items()
+    }
+    return Sets(ids), found
+
+
+def spacings_in_space(surface: Surface, gaps: Spacings, pole: Floats | None) -> Spacings:
+    """Gaps between traces measured along a pole, or else across the traces in the surface."""
+    steps = gaps.ends[:, 1] - gaps.ends[:, 0]
+    heights = surface.heights.at(gaps.ends.reshape(-1, 2)).reshape(-1, 2)
+    gradient = surface.gradients(gaps.ends.mean(axis=1))
+    rise = heights[:, 1] - heights[:, 0]
+    spans = np.column_stack([steps, np.where(np.isnan(rise), (gradient * steps).sum(1), rise)])
+    if pole is None:
+        along = steps[:, ::-1] * (1, -1)
+        along = unit(np.column_stack([along, along @ surface.patches.gradient.mean(axis=0)]))
+        return replace(gaps, widths=np.nan_to_num(np.linalg.norm(np.cross(spans, along), axis=1)))
+    widths = np.abs(spans @ pole)
+    apart = widths > _SAME_JOINT * np.linalg.norm(spans, axis=1)
+    return Spacings(gaps.ends[apart], widths[apart], gaps.weights[apart])
+
+
+@contextmanager
+def surface_of(job: Job, result: Result) -> Iterator[Surface | None]:
+    """The surface that a result was measured on, or None if it was measured flat."""
+    settings, frame = result.settings, result.frame
+    if not settings.get("dsm") or not len(result["area"]):
+        yield None
+        return
+    if not (dsm := result.file("dsm")):
+        raise InputError(
+            f"{settings['dsm']} is the DSM of {result.path.name}, but was not found; put it back, "
+            "or run analyse with --dsm."
+        )
+    area = shapely.multipolygons(frame.to_ground(result["area"].geometry))
+    unit, noise = settings.get("dsm_unit"), settings.get("dsm_noise")
+    with open_surface(job, dsm, frame, area, unit, noise) as surface:
+        yield surface

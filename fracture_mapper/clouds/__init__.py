@@ -1,0 +1,1 @@
+"""From a coloured point cloud to a face-on orthophoto and its depth raster."""
