@@ -1,4 +1,4 @@
-"""Builds the plugin zip and the wheel in dist/, from the files that git tracks.
+"""Builds the plugin zip and the wheel in dist/. The zip has only files that git tracks.
 
 qgis-plugin-ci rewrites files in the repository that it packs, and knows nothing of training/. So
 it is run in a throwaway repository that holds the plugin folder as users get it.

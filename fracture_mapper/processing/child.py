@@ -6,7 +6,7 @@ import contextlib
 import os
 import queue
 import signal
-import subprocess  # nosec B404: the engine cannot share a process with QGIS
+import subprocess  # nosec B404
 import sys
 import threading
 from collections.abc import Iterator, Mapping, Sequence
@@ -61,7 +61,8 @@ class Child:
         self.last_words = ""  # the last line that it wrote to standard error
         self._open_streams = 2
         self._lines: queue.SimpleQueue[tuple[bool, str | None]] = queue.SimpleQueue()
-        self._process = subprocess.Popen(  # nosec B603: a list of arguments, and no shell
+        # A list of arguments, which no shell sees.
+        self._process = subprocess.Popen(  # nosec B603
             [str(part) for part in command],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,

@@ -6,9 +6,7 @@ one. So its layers let go for the moment of the replacement, and then show the n
 
 from __future__ import annotations
 
-import sqlite3
 from collections.abc import Callable, Collection, Iterable
-from contextlib import closing
 from pathlib import Path
 
 from qgis.core import (
@@ -40,11 +38,9 @@ def tables_in(path: Path | None) -> set[str]:
     """The layers of a GeoPackage. Any other file has none."""
     if not path or path.suffix.lower() != ".gpkg":
         return set()
-    try:
-        with closing(sqlite3.connect(path)) as database:
-            return {name for (name,) in database.execute("SELECT table_name FROM gpkg_contents")}
-    except sqlite3.DatabaseError:
-        return set()
+    # Not by sqlite3: a second copy of SQLite in the process would drop QGIS's locks on the file.
+    ogr = QgsProviderRegistry.instance().providerMetadata("ogr")
+    return {layer.name() for layer in ogr.querySublayers(str(path))}
 
 
 def same_file(one: Path | None, other: Path) -> bool:

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from qgis.core import Qgis, QgsApplication, QgsProcessingProvider
+from qgis.PyQt.QtCore import QTimer
 from qgis.PyQt.QtGui import QIcon
 from qgis.PyQt.QtWidgets import QAction, QPushButton
 
@@ -95,4 +96,5 @@ class Plugin:
     def _open(self, algorithm: str) -> None:
         from qgis import processing  # a plugin itself, which may be loaded after this one
 
-        processing.execAlgorithmDialog(f"{PROVIDER}:{algorithm}")
+        # The dialog blocks until it is closed, by when the button that asked for it may be gone.
+        QTimer.singleShot(0, lambda: processing.execAlgorithmDialog(f"{PROVIDER}:{algorithm}"))

@@ -17,6 +17,7 @@ from typing import Any
 
 from osgeo import gdal
 from qgis.core import (
+    Qgis,
     QgsCoordinateReferenceSystem,
     QgsCoordinateTransformContext,
     QgsFileUtils,
@@ -85,7 +86,8 @@ class RasterCopy:
         # QGIS 3.44 renamed it.
         (getattr(writer, "setCreationOptions", None) or writer.setCreateOptions)(GEOTIFF_OPTIONS)
         grid = (provider.xSize(), provider.ySize(), provider.extent(), self.crs)
-        if writer.writeRaster(pipe, *grid, QgsCoordinateTransformContext(), blocks):
+        outcome = writer.writeRaster(pipe, *grid, QgsCoordinateTransformContext(), blocks)
+        if outcome != Qgis.RasterFileWriterResult.Success:
             raise RuntimeError("; ".join(blocks.errors()) or "QGIS could not write it")
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 from pathlib import Path
 
-from qgis.core import QgsProcessingContext, QgsProcessingUtils, QgsProject, QgsVectorLayer
+from qgis.core import QgsMapLayer, QgsProcessingContext, QgsProject, QgsRasterLayer, QgsVectorLayer
 
 from ..operations.schema import Layer
 from .open_files import layers_on, table_of, tables_in
@@ -39,18 +39,18 @@ class ResultGroup:
         options.loadAllStoredStyles = True  # the others are then in the layer's Styles menu
         for declared, uri in layer_uris(path, layers).items():
             if declared.load and (path, declared.name) not in self._already_open:
-                layer = QgsVectorLayer(uri, declared.label, "ogr", options)
-                context.temporaryLayerStore().addMapLayer(layer)
-                self._add(layer.id(), declared.label, QgsProcessingUtils.LayerHint.Vector, context)
+                self._add(QgsVectorLayer(uri, declared.label, "ogr", options), context)
 
     def add_raster(self, path: Path, label: str, context: QgsProcessingContext) -> None:
         if (path, "") not in self._already_open:
-            self._add(str(path), label, QgsProcessingUtils.LayerHint.Raster, context)
+            self._add(QgsRasterLayer(str(path), label), context)
 
-    def _add(self, source: str, label: str, hint: object, context: QgsProcessingContext) -> None:
-        details = QgsProcessingContext.LayerDetails(label, self._project, "", hint)
+    def _add(self, layer: QgsMapLayer, context: QgsProcessingContext) -> None:
+        """Given only a path, Processing would open the layer without its style."""
+        context.temporaryLayerStore().addMapLayer(layer)
+        details = QgsProcessingContext.LayerDetails(layer.name(), self._project)
         details.forceName = True
         details.groupName = self._name
         self._count += 1
         details.layerSortKey = 1000 - self._count
-        context.addLayerToLoadOnCompletion(source, details)
+        context.addLayerToLoadOnCompletion(layer.id(), details)

@@ -79,9 +79,9 @@ class VectorCopy:
             shape = feature.geometry()
             shape.convertToStraightSegment()
             feature.setGeometry(shape)
-            if writer.hasError() or not writer.addFeature(feature):
+            if not writer.addFeature(feature):
                 break
-        if writer.hasError():
+        if writer.hasError() != QgsVectorFileWriter.WriterError.NoError:
             raise QgsProcessingException(
                 f"“{self.name}” cannot be copied for the engine ({writer.errorMessage()}); "
                 "export it as a GeoPackage and use that."

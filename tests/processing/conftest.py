@@ -1,5 +1,6 @@
 """These tests run in QGIS's own Python (`make test-qgis`), with .venv as the engine."""
 
+import gc
 import os
 import tempfile
 
@@ -28,6 +29,7 @@ def qgis():
     yield application
     QgsProject.instance().clear()
     plugin.unload()
+    gc.collect()  # a layer that outlives QGIS crashes the exit
     application.exitQgis()
     _profiles.cleanup()
 

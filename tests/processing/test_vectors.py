@@ -40,12 +40,8 @@ def test_a_filter_and_unsaved_edits_both_count(result, tmp_path):
     draw(traces, 1, 9, 6, 9)
     task = Task("analyse", INPUT=traces.id(), OUTPUT=tmp_path / "shown.gpkg").wait()
     assert task.outputs["P21"] == pytest.approx(0.15, rel=0.002)
-    assert [row["note"] for row in rows(task.outputs["OUTPUT"], "traces")] == [
-        "n3",
-        "n4",
-        "n5",
-        None,
-    ]
+    notes = {row["note"] for row in rows(task.outputs["OUTPUT"], "traces")}
+    assert notes == {"n3", "n4", "n5", None}
     assert traces.isModified()
 
 

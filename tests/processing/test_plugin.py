@@ -1,0 +1,43 @@
+"""The plugin as users get it, in an empty profile, through `qgis_process`."""
+
+import json
+import os
+import subprocess
+
+import pytest
+
+from scripts.package import stage
+from tests.processing.helpers import rows
+
+
+@pytest.fixture(scope="module")
+def plugins(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("QGIS à moi") / "profiles" / "default" / "python" / "plugins"
+    stage(folder)
+    (folder / "rasterio.py").write_text("raise SystemExit('another plugin reached the engine')")
+    qgis_process(folder, "plugins", "enable", "fracture_mapper")
+    return folder
+
+
+def qgis_process(plugins, *arguments):
+    environment = {**os.environ, "QGIS_CUSTOM_CONFIG_PATH": str(plugins.parents[3])}
+    ended = subprocess.run(
+        ["qgis_process", *arguments], env=environment, cwd=plugins.parent, capture_output=True
+    )
+    assert ended.returncode == 0, ended.stderr.decode()
+    return ended.stdout
+
+
+def test_the_example_model_gives_what_map_does(plugins, image, tmp_path):
+    whole, staged = tmp_path / "whole.gpkg", tmp_path / "staged.gpkg"
+    values = (f"INPUT={image}", f"OUTPUT={whole}")
+    printed = qgis_process(plugins, "run", "fracturemapper:map", "--json", "--", *values)
+    model = plugins / "fracture_mapper" / "processing" / "map_in_stages.model3"
+    values = (f"image={image}", f"result={staged}", f"report={tmp_path}/staged.html")
+    qgis_process(plugins, "run", model, "--", *values)
+
+    assert json.loads(printed)["results"]["TRACE_COUNT"] == len(rows(whole, "traces")) >= 4
+    for table in ("traces", "sets", "nodes", "branches", "area"):
+        assert rows(staged, table) == rows(whole, table)
+    assert (tmp_path / "staged.html").stat().st_size > 10_000
+    assert list(plugins.glob("fracture_mapper/__pycache__/runner.*")), "its own code was not run"

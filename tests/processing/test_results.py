@@ -1,0 +1,66 @@
+import pytest
+from processing.gui.Postprocessing import handleAlgorithmResults
+from qgis.core import (
+    QgsProcessing,
+    QgsProcessingModelAlgorithm,
+    QgsProcessingOutputLayerDefinition,
+    QgsVectorLayer,
+)
+
+from fracture_mapper.operations.mapping import MAP
+from tests.processing.helpers import ROOT, Task
+
+LOADED = [layer.label for layer in MAP.layers if layer.load]
+
+
+def run_and_load(name, **parameters):
+    task = Task(name, **parameters).wait()
+    assert task.succeeded, task.feedback.textLog()
+    assert handleAlgorithmResults(task.algorithm, task.context, task.feedback, task.outputs)
+    return task
+
+
+def tree(project):
+    groups = project.layerTreeRoot().children()
+    return {group.name(): [node.name() for node in group.children()] for group in groups}
+
+
+def test_map_loads_one_group_with_the_traces_coloured_by_set(image, project, tmp_path):
+    task = run_and_load(
+        "map",
+        INPUT=image,
+        OUTPUT=QgsProcessingOutputLayerDefinition(str(tmp_path / "north wall.gpkg"), project),
+        PROBABILITY=QgsProcessingOutputLayerDefinition(QgsProcessing.TEMPORARY_OUTPUT, project),
+    )
+    assert tree(project) == {"north wall": [*LOADED, "Fracture probability"]}
+    (traces,) = project.mapLayersByName("Traces")
+    assert traces.renderer().classAttribute() == "set_id"
+    assert len(traces.styleManager().styles()) >= 4
+    assert traces.featureCount() == task.outputs["TRACE_COUNT"] >= 4
+    (probability,) = project.mapLayersByName("Fracture probability")
+    assert probability.renderer().type() == "singlebandpseudocolor"
+    for name in ("TRACES", "SETS", "NODES", "BRANCHES", "AREA", "SUMMARY"):
+        assert QgsVectorLayer(task.outputs[name]).featureCount() > 0
+    assert task.feedback.progress() == pytest.approx(100)
+
+
+def test_temporary_results_get_a_group_each_and_others_are_not_loaded(result, project, tmp_path):
+    temporary = QgsProcessingOutputLayerDefinition(QgsProcessing.TEMPORARY_OUTPUT, project)
+    for output in (temporary, temporary, tmp_path / "unseen.gpkg"):
+        run_and_load("analyse", INPUT=result, OUTPUT=output)
+    assert tree(project) == {"Analyse traces 2": LOADED, "Analyse traces": LOADED}
+
+
+def test_a_model_loads_only_its_final_result(image, project, tmp_path):
+    model = QgsProcessingModelAlgorithm()
+    assert model.fromFile(str(ROOT / "fracture_mapper" / "processing" / "map_in_stages.model3"))
+    assert model.validate() == (True, [])
+    output = QgsProcessingOutputLayerDefinition(str(tmp_path / "staged.gpkg"), project)
+    run_and_load(model, image=image, result=output, report=tmp_path / "staged.html")
+    assert tree(project) == {"staged": LOADED}
+
+
+def test_the_demo_shows_its_sample_under_its_traces(project):
+    task = run_and_load("demo", OUTPUT=QgsProcessing.TEMPORARY_OUTPUT)
+    assert tree(project) == {"Fracture Mapper demo": [*LOADED, "Sample"]}
+    assert task.outputs["REPORT"].endswith(".html")
