@@ -8,9 +8,10 @@ from __future__ import annotations
 
 import os
 import shutil
+import sqlite3
 import tempfile
 from collections.abc import Callable, Collection, Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
 from types import TracebackType
 from typing import Any, Self, TypeVar
@@ -123,11 +124,40 @@ class Job:
             self._check_replaceable(output)  # another run may have written it meanwhile
         for output, staged in written.items():
             try:
-                staged.replace(output)
-                for suffix in _STALE_SIDECARS:
-                    Path(f"{output}{suffix}").unlink(missing_ok=True)
-            except OSError as error:
+                _put_in_place(staged, output)
+            except (OSError, sqlite3.Error) as error:
+                cause = getattr(error, "strerror", None) or error
                 raise OutputError(
-                    f"{output} cannot be replaced ({error.strerror}); close it in other programs "
-                    "or choose another name."
+                    f"{output} cannot be replaced ({cause}); close it in other programs or "
+                    "choose another name."
                 ) from error
+
+
+def _put_in_place(staged: Path, output: Path) -> None:
+    if _is_database(output):
+        # Another program may have it open. After a rename, that program would go on saving edits
+        # to a file with no name, so copy the content in as one transaction.
+        with closing(sqlite3.connect(staged)) as new, closing(sqlite3.connect(output)) as old:
+            new.backup(old, progress=_fail_if_locked)
+        return
+    staged.replace(output)
+    for suffix in _STALE_SIDECARS:
+        Path(f"{output}{suffix}").unlink(missing_ok=True)
+
+
+def _is_database(path: Path) -> bool:
+    if path.suffix.lower() != ".gpkg" or not path.exists():
+        return False
+    try:
+        with closing(sqlite3.connect(path)) as database:
+            database.execute("select count(*) from sqlite_master")
+    except sqlite3.OperationalError:
+        raise  # locked or unreadable, which is not the same as damaged
+    except sqlite3.DatabaseError:
+        return False
+    return True
+
+
+def _fail_if_locked(status: int, remaining: int, total: int) -> None:
+    if status in (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_LOCKED):
+        raise sqlite3.OperationalError("another program is writing to it")

@@ -32,5 +32,7 @@ class Example:
 
 def distance_to(marks: Array) -> Array:
     """Each pixel's distance to the nearest marked one, which is huge where there is none."""
-    distance = cv2.distanceTransform((marks == 0).astype(np.uint8), cv2.DIST_L2, 5)
+    distance = cv2.distanceTransform(
+        (marks == 0).astype(np.uint8), cv2.DIST_L2, cv2.DIST_MASK_PRECISE
+    )
     return np.minimum(distance, 1e6)

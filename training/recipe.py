@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import tomllib
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -16,7 +16,7 @@ _CHOICES = {
     "target": ("centreline", "mask"),
     "augmentation": ("strong", "mild", "flips"),
 }
-Settings = TypeVar("Settings", "Source", "Recipe")
+Settings = TypeVar("Settings", "Source", "Check", "Recipe")
 
 
 @dataclass(frozen=True)
@@ -30,6 +30,14 @@ class Source:
     largest_scale: float = 2.0
     paint_joints: bool = False  # whether synthetic joints are also cut into these photos
     credit: str = ""
+
+
+@dataclass(frozen=True)
+class Check:
+    """Labelled data, under the data folder, whose scores go on the model's card."""
+
+    data: str = "."
+    labels: str = ""  # if the data is an orthophoto
 
 
 @dataclass(frozen=True)
@@ -62,6 +70,7 @@ class Recipe:
     threshold: float = 0.5  # the network's own probability that the model file reports as 0.5
     licence: str = ""
     sources: list[Source] = field(default_factory=list)
+    checks: list[Check] = field(default_factory=list)
 
 
 def read_recipe(name: str) -> Recipe:
@@ -76,9 +85,14 @@ def read_recipe(name: str) -> Recipe:
             f"{', '.join(shipped)}."
         ) from error
     base = read_recipe(table.pop("based_on")) if table.get("based_on") in shipped else Recipe()
-    if "sources" in table:
-        table["sources"] = [_filled(Source(), source, path) for source in table["sources"]]
     recipe = _filled(base, table, path)
+    if "sources" in table:
+        recipe = replace(recipe, sources=[_filled(Source(), row, path) for row in table["sources"]])
+    if "checks" in table:
+        recipe = replace(recipe, checks=[_filled(Check(), row, path) for row in table["checks"]])
+    shares = [value for key, value in vars(recipe).items() if key.endswith("_share")]
+    if max(shares) > 1 or not 0 < recipe.threshold < 1:
+        raise InputError(f"{path} has a share or a threshold outside 0 to 1; correct it.")
     if recipe.crop % 32 or min(recipe.crop // 32, recipe.batch) < 2 or recipe.steps < 1:
         raise InputError(
             f"{path} cannot be run; give a crop of 64 or a higher multiple of 32, a batch of at "

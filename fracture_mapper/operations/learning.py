@@ -1,24 +1,158 @@
 """The declarations of `train` and `evaluate`."""
 
-from .common import GEOPACKAGE, RESULT
-from .schema import Operation
+from dataclasses import replace
+
+from .common import DEVICE, MODEL
+from .schema import Headline, Kind, Operation, Parameter
+
+DATA = Parameter(
+    "data",
+    Kind.RASTER,
+    "Orthophoto",
+    "An orthophoto that has labels. Outside QGIS it may also be a labelled folder.",
+)
+LABEL_OPTIONS = (
+    Parameter(
+        "labels",
+        Kind.LINES,
+        "Correct traces",
+        "Every fracture in the labelled area of the orthophoto, as lines.",
+    ),
+    Parameter(
+        "area",
+        Kind.POLYGONS,
+        "Labelled area",
+        "Where the labels are complete; the rest of the orthophoto is ignored. By default it is "
+        "the area layer of the labels' file, or else their convex hull.",
+    ),
+    Parameter(
+        "label_polygons",
+        Kind.POLYGONS,
+        "Fractures as polygons",
+        "Fractures outlined at their full width, with or in place of lines.",
+        advanced=True,
+    ),
+    Parameter(
+        "folder",
+        Kind.FOLDER,
+        "Labelled folder",
+        "In place of an orthophoto: a folder with images/ and masks/, or with LabelMe JSON files.",
+        advanced=True,
+    ),
+)
 
 TRAIN = Operation(
     name="train",
-    title="train",
+    title="Teach a model your site",
     group="Models",
-    help="train.",
+    help="Fine-tunes a model on traces that you have corrected, scores it before and after on "
+    "blocks that it held out, and writes a model file for map and detect. With another recipe it "
+    "trains a model from the start. An interrupted run resumes when it is started again.",
     function="training.stage:train",
-    input=RESULT,
-    output=GEOPACKAGE,
+    input=DATA,
+    output=Parameter(
+        "output",
+        Kind.NEW_FILE,
+        "New model",
+        "The model file to write. Its learning curves go beside it, as NAME.curves.png.",
+        required=True,
+        suffixes=(".onnx",),
+    ),
+    options=(
+        *LABEL_OPTIONS,
+        Parameter(
+            "minutes",
+            Kind.NUMBER,
+            "Time limit (minutes)",
+            "Training is paced to end within this time. The recipe sets the default: 4 for "
+            "fine-tune, or none if a number of steps is given.",
+            minimum=0.01,
+        ),
+        replace(
+            MODEL,
+            label="Model to start from",
+            help="The model to fine-tune. The recipe sets the default: msem-light for fine-tune.",
+            default=None,
+            advanced=True,
+        ),
+        Parameter(
+            "recipe",
+            Kind.TEXT,
+            "Recipe",
+            "fine-tune, msem-light, msem or paper, or a TOML file.",
+            default="fine-tune",
+            metavar="NAME|FILE",
+            advanced=True,
+        ),
+        Parameter(
+            "steps",
+            Kind.INTEGER,
+            "Steps",
+            "The number of batches, in place of the recipe's.",
+            minimum=1,
+            advanced=True,
+        ),
+        Parameter(
+            "holdout",
+            Kind.NUMBER,
+            "Share held out",
+            "The share of scenes or blocks kept for scoring, in place of the recipe's.",
+            minimum=0,
+            maximum=0.9,
+            advanced=True,
+        ),
+        Parameter(
+            "folds",
+            Kind.INTEGER,
+            "Cross-validation folds",
+            "Score by training once for each fold, then train the model on everything.",
+            minimum=2,
+            maximum=20,
+            advanced=True,
+        ),
+        Parameter(
+            "seed",
+            Kind.INTEGER,
+            "Seed",
+            "Decides the split and every random choice, in place of the recipe's.",
+            minimum=0,
+            advanced=True,
+        ),
+        Parameter(
+            "keep_checkpoint",
+            Kind.FLAG,
+            "Keep the checkpoint",
+            "Leave NAME.checkpoint beside the model when the run has finished.",
+            default=False,
+            advanced=True,
+        ),
+        DEVICE,
+    ),
+    headlines=(
+        Headline("f1_before", "Held-out trace F1 before"),
+        Headline("f1_after", "Held-out trace F1 after"),
+    ),
 )
 
 EVALUATE = Operation(
     name="evaluate",
-    title="evaluate",
+    title="Score a model",
     group="Models",
-    help="evaluate.",
-    function="training.evaluation:evaluate",
-    input=RESULT,
-    output=GEOPACKAGE,
+    help="Scores a model against labels: trace F1, the share of traces that come back whole, and "
+    "the usual pixel metrics.",
+    function="training.stage:evaluate",
+    input=DATA,
+    output=Parameter(
+        "output",
+        Kind.NEW_FILE,
+        "Picture",
+        "A picture of hits (green), misses (blue) and false alarms (orange).",
+        suffixes=(".png",),
+    ),
+    options=(*LABEL_OPTIONS, MODEL, DEVICE),
+    headlines=(
+        Headline("trace_f1", "Trace F1"),
+        Headline("whole_share", "Share of whole traces"),
+        Headline("miou", "Mean IoU"),
+    ),
 )

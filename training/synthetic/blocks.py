@@ -7,6 +7,7 @@ import numpy as np
 
 from ..examples import Array, distance_to
 from .canvas import Canvas, blurred
+from .joints import mark, network, raise_step
 
 _SMALLEST_BLOCK = 120  # visible pixels
 
@@ -28,9 +29,35 @@ def pile_blocks(canvas: Canvas) -> None:
     canvas.shade(1 - np.clip(gape - from_contact, 0, 1) * parted * canvas.between(0.4, 0.9))
 
     specks = cv2.dilate((sizes[block] < _SMALLEST_BLOCK).astype(np.uint8), np.ones((5, 5))) > 0
-    # People disagree on whether a block's own corner is a trace.
-    canvas.trust[((distance_to(creases) < 4) & (from_contact > 3)) | specks] = 0
-    canvas.centrelines |= contacts & ~specks
+    canvas.trust[specks] = 0
+    # A block's corner is where one joint meets the face of another, so it is a trace too.
+    canvas.centrelines |= (contacts | (creases & (from_contact > 4))) & ~specks
+
+
+def cut_ledges(canvas: Canvas) -> None:
+    """Slabs that have broken off in steps. A tall riser has a trace at its lip and its foot."""
+    typical_run, glare = canvas.log_between(2, 18), canvas.between(0.1, 0.5)
+    for ledge in network(canvas, canvas.rng.integers(3, 11), 1, canvas.log_between(3, 24)):
+        run = typical_run * canvas.log_between(0.4, 2)
+        riser, side = raise_step(canvas, ledge, run * canvas.between(0.5, 1.4) + 2, run)
+        tone = canvas.between(-0.6, -0.15) if canvas.chance(0.6) else canvas.between(0.2, 0.9)
+        streaks = canvas.noise(7, 2, 0.7, 3, ledge.angle + canvas.between(0, 3)) * glare
+        canvas.shade(np.exp(riser * tone * (1 + streaks) + side * canvas.between(-0.7, 0.7)))
+        canvas.centrelines[riser] = 0
+        canvas.centrelines |= _edges(riser) & (run > 8)
+        mark(canvas, ledge)
+
+
+def doubt_unseen(canvas: Canvas) -> None:
+    """Leave out of the loss any edge that the lighting has made invisible."""
+    brightness = blurred(np.log(canvas.albedo.mean(axis=2) + 0.05), 1.3)
+    slopes = (cv2.Sobel(brightness, cv2.CV_32F, 1 - axis, axis, scale=1 / 8) for axis in (0, 1))
+    contrast = np.hypot(*slopes)
+    marks = canvas.centrelines.astype(np.float32)
+    strongest = cv2.dilate(contrast, np.ones((3, 3), np.uint8))
+    along_line = blurred(strongest * marks, 5) / (blurred(marks, 5) + 1e-6)
+    unseen = (marks > 0) & (along_line < 0.004 + 1.7 * np.median(contrast[::4, ::4]))
+    canvas.trust[distance_to(unseen) < 4] = 0
 
 
 def _rasterise(canvas: Canvas) -> tuple[Array, Array]:

@@ -80,21 +80,23 @@ def network(canvas: Canvas, count: int, aperture: float, roughness: float) -> li
             angle, length = host.angle + rng.normal(0, 0.25), length * 0.5
             centre = rng.choice(host.points(rng.normal(0, 14) + 1.0))
         joint = new_joint(canvas, centre, angle, length, width, roughness * rng.lognormal(0, 0.3))
-        joint = _abutted(canvas, joint, occupied)
-        if len(joint.along) * SPACING >= SHORTEST:
-            joints.append(joint)
-            cv2.polylines(occupied, [joint.points().round().astype(np.int32)], False, 1, 2)
+        joints += grown(canvas, joint, occupied)
     return joints
 
 
-def _abutted(canvas: Canvas, joint: Joint, occupied: Array) -> Joint:
+def grown(canvas: Canvas, joint: Joint, occupied: Array) -> list[Joint]:
+    """What is left of a joint once older ones have stopped it, entered in their map."""
     x, y = joint.points().round().astype(int).T
     inside = (np.minimum(x, y) >= 0) & (np.maximum(x, y) < canvas.size)
     touching = inside & (occupied[y.clip(0, canvas.size - 1), x.clip(0, canvas.size - 1)] > 0)
     meetings = np.flatnonzero(np.diff(touching.astype(int)) == 1) + 1
     stops, middle = meetings[canvas.rng.random(len(meetings)) < 0.6], len(x) // 2
     start, end = max(stops[stops < middle], default=0), min(stops[stops >= middle], default=len(x))
-    return joint.part(slice(start, end + 1))
+    joint = joint.part(slice(start, end + 1))
+    if len(joint.along) * SPACING < SHORTEST:
+        return []
+    cv2.polylines(occupied, [joint.points().round().astype(np.int32)], False, 1, 2)
+    return [joint]
 
 
 def mark(canvas: Canvas, joint: Joint) -> None:
@@ -113,7 +115,7 @@ def open_slots(canvas: Canvas, joints: list[Joint], faintest: float, weathered: 
     filled_share = canvas.between(0.2, 0.8) * (weathered and canvas.chance(0.35))
     for joint in reversed(joints):
         width, count = float(np.median(joint.aperture)), len(joint.along)
-        opacity = canvas.between(0.75, 1) if width > 4 else canvas.log_between(0.3, 1)
+        opacity = canvas.between(0.75, 1) if width > 4 else canvas.log_between(0.22, 1)
         opacity = min(max(opacity, faintest / width), 1)
         ragged = 0.18 * joint.aperture * wander(canvas, count, 12, 0.7)
         half = np.maximum(joint.aperture - 0.3, 0) / 2
@@ -144,16 +146,20 @@ def open_slots(canvas: Canvas, joints: list[Joint], faintest: float, weathered: 
         canvas.paint(canvas.colour(fill) * tufts, fillings.coverage() * clumps * 0.9)
 
 
-def raise_step(canvas: Canvas, joint: Joint, rise: float, run: float) -> Array:
-    """Lift one side of a joint, dying out towards its tips. Returns where the riser is."""
+def raise_step(canvas: Canvas, joint: Joint, rise: float, run: float) -> tuple[Array, Array]:
+    """Lift one side of a joint, dying out towards its tips.
+
+    Returns where the riser is, and which side each pixel is on, fading with distance.
+    """
     along, across = canvas.along(joint.angle), canvas.along(joint.angle + math.pi / 2)
     count = len(joint.along)
     vertex = ((along - float(joint.along[0])) / SPACING).clip(0, count - 1).astype(np.float32)
     to_tip = np.minimum(np.arange(count), np.arange(count)[::-1]) * SPACING
-    size = np.clip(to_tip / 30, 0, 1) * np.exp(0.35 * wander(canvas, count, 90))
+    size = np.clip(to_tip / 30, 0, 1) * np.exp(0.4 * wander(canvas, count, 110, 0.6))
     table = np.stack([joint.across, size], axis=1).astype(np.float32)[None]
     offset, strength = cv2.split(cv2.remap(table, vertex, vertex * 0, cv2.INTER_LINEAR))
     beyond = (across - offset) * (1 if canvas.chance(0.5) else -1)
     climb = np.clip(beyond / (run * strength + 0.5), 0, 1)
-    canvas.height += (climb - 0.5) * rise * strength * np.exp(-np.abs(beyond) / (25 + 3 * rise))
-    return ((climb > 0) & (climb < 1)).astype(np.float32)
+    side = (climb - 0.5) * np.exp(-np.abs(beyond) / (25 + 5 * rise))
+    canvas.height += side * rise * strength
+    return (climb > 0) & (climb < 1) & (strength > 0.1), side * np.minimum(strength, 1)

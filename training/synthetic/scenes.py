@@ -10,9 +10,9 @@ import numpy as np
 
 from ..examples import FULL_WEIGHT, Array, Example
 from . import clutter, surfaces
-from .blocks import pile_blocks
-from .canvas import Canvas
-from .joints import mark, network, open_slots, raise_step
+from .blocks import cut_ledges, doubt_unseen, pile_blocks
+from .canvas import Canvas, blurred
+from .joints import network, open_slots, raise_step
 from .light import light
 
 SIZE = 384
@@ -61,7 +61,7 @@ def _outcrop(canvas: Canvas, materials: Materials) -> None:
     for joint in joints[:3]:
         if canvas.chance(0.35):
             raise_step(canvas, joint, canvas.log_between(1.5, 12), canvas.between(1, 4))
-    open_slots(canvas, joints, 0.2 + 1.6 * grain + 0.15 * relief, weathered=True)
+    open_slots(canvas, joints, 0.12 + 1.3 * grain + 0.15 * relief, weathered=True)
     _litter(canvas, materials)
     sunny = canvas.chance(0.55)
     ambient = canvas.log_between(0.08, 0.45) if sunny else canvas.between(0.5, 0.85)
@@ -82,17 +82,15 @@ def _blasted_face(canvas: Canvas, materials: Materials) -> None:
     if canvas.chance(0.5):
         pile_blocks(canvas)
     else:
-        for ledge in network(canvas, canvas.rng.integers(3, 10), 1, canvas.log_between(3, 20)):
-            run = canvas.log_between(1.5, 14)
-            riser = raise_step(canvas, ledge, run * canvas.between(0.8, 2) + 2, run)
-            canvas.shade(1 + riser * canvas.between(-0.45, 0.5))
-            mark(canvas, ledge)
-    joints = network(canvas, canvas.rng.integers(0, 4), canvas.log_between(0.8, 4), 6)
+        cut_ledges(canvas)
+    joints = network(canvas, canvas.rng.integers(0, 4), canvas.log_between(0.8, 8), 6)
     open_slots(canvas, joints, 0.35, weathered=False)
     if canvas.chance(0.08):
         surfaces.add_drill_marks(canvas)
     gloss = canvas.log_between(0.03, 0.4) * canvas.chance(0.6)
     light(canvas, canvas.between(45, 82), canvas.between(0.2, 0.65), gloss, shadowed=False)
+    canvas.albedo = blurred(canvas.albedo, canvas.log_between(0.4, 1.8))  # dim light, long lens
+    doubt_unseen(canvas)
 
 
 def _jointed_photo(canvas: Canvas, materials: Materials) -> None:

@@ -1,0 +1,122 @@
+"""Scores a model file on labelled images, through the product's own detection and tracing."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from functools import lru_cache, partial
+from pathlib import Path
+
+import cv2
+import numpy as np
+import shapely
+from rasterio.features import rasterize
+from rasterio.windows import Window
+
+from fracture_mapper.detection.blending import probability_strips
+from fracture_mapper.detection.imagery import Pixels
+from fracture_mapper.detection.probability import create_probability, open_probability
+from fracture_mapper.detection.rasters import PLAIN_TRANSFORM, Grid
+from fracture_mapper.detection.stage import plan_tiles
+from fracture_mapper.job import Job
+from fracture_mapper.models.backends import open_backend
+from fracture_mapper.models.file import Model
+from fracture_mapper.operations import OPERATIONS
+from fracture_mapper.tracing.traces import find_traces
+
+from .examples import Array
+from .labelled import Labelled
+from .metrics import TOLERANCE, Matches, Tally
+
+_WHOLE_SHORTEST = 100  # px
+_WHOLE_TOLERANCE, _WHOLE_COVER = TOLERANCE + 2, 0.85
+_PANELS, _SHEET = 16, 2400  # the picture's most images, and its width in px
+_HIT, _MISS, _FALSE_ALARM = (0, 220, 130), (0, 114, 255), (255, 110, 0)
+
+
+def score(
+    job: Job,
+    model: Model,
+    device: str,
+    images: Sequence[Labelled],
+    scratch: Path,
+    picture: Path | None = None,
+) -> dict[str, float | None]:
+    backend = lru_cache(4)(partial(open_backend, model, device))
+    tally, panels = Tally(), []
+    shown = set(np.linspace(0, len(images) - 1, _PANELS).round().tolist()) if picture else set()
+    for index, image in enumerate(images):
+        with job.part(index / len(images), (index + 1) / len(images)):
+            rows, columns = plan_tiles(model, image.mask.shape, None)
+            running = backend((rows.tile, columns.tile))
+            with job.part(0, 0.8):
+                strips = probability_strips(partial(_read, image), rows, columns, running, job)
+                probability = np.concatenate([strip for _, strip in strips])
+            with job.part(0.8, 1):
+                lines = _traces(job, probability, model.threshold, scratch / "scored.tif")
+        mapped = rasterize(lines, image.mask.shape) > 0 if len(lines) else np.zeros_like(image.mask)
+        matches = Matches.between(mapped, image.mask, image.area)
+        tally.add_pixels(probability, image.mask, image.area)
+        tally.add_traces(matches)
+        tally.whole += _whole(lines, image)
+        if index in shown:
+            panels.append(_panel(image, matches, _SHEET // math.ceil(math.sqrt(len(shown)))))
+    if picture:
+        picture.write_bytes(cv2.imencode(".png", _sheet(panels)[..., ::-1])[1].tobytes())
+    return tally.scores(model.threshold)
+
+
+def _read(image: Labelled, window: Window) -> Pixels:
+    rgb = np.ascontiguousarray(image.rgb[window.toslices()])
+    return Pixels(rgb, np.ones(rgb.shape[:2], bool))
+
+
+def _traces(job: Job, probability: Array, threshold: float, path: Path) -> Array:
+    height, width = probability.shape
+    grid = Grid(width, height, PLAIN_TRANSFORM, None)
+    with create_probability(path, grid, {"threshold": str(threshold)}, {}) as raster:
+        raster.write(probability, 1)
+    defaults = {option.name: option.default for option in OPERATIONS["trace"].options}
+    with open_probability(path) as stored:
+        return find_traces(job, stored, shapely.box(0, 0, width, height), **defaults).lines  # type: ignore[arg-type]
+
+
+def _whole(lines: Array, image: Labelled) -> list[bool]:
+    """For each long drawn trace: does one mapped trace follow it, and go little further?"""
+    rows, columns = (np.flatnonzero(image.area.any(axis)) for axis in (1, 0))
+    bounds = shapely.box(columns[0], rows[0], columns[-1] + 1, rows[-1] + 1)
+    drawn = [shapely.LineString(line) & bounds for line in image.lines if len(line) > 1]
+    mapped = shapely.STRtree(shapely.intersection(lines, bounds))
+
+    def covered(line: shapely.Geometry, by: shapely.Geometry) -> bool:
+        return bool((line & by.buffer(_WHOLE_TOLERANCE)).length >= _WHOLE_COVER * line.length)
+
+    return [
+        any(
+            covered(line, other) and covered(other, line)
+            for other in mapped.geometries[mapped.query(line, "dwithin", _WHOLE_TOLERANCE)]
+        )
+        for line in drawn
+        if line.length >= _WHOLE_SHORTEST
+    ]
+
+
+def _panel(image: Labelled, matches: Matches, side: int) -> Array:
+    scale = side / max(image.mask.shape)
+    rgb = np.where(image.area[..., None], image.rgb, image.rgb // 3)
+    pen = np.ones((max(round(2 / scale), 1),) * 2, np.uint8)
+    for mask, colour in (
+        (matches.missed, _MISS),
+        (matches.right, _HIT),
+        (matches.wrong, _FALSE_ALARM),
+    ):
+        rgb[cv2.dilate(mask.view(np.uint8), pen) > 0] = colour
+    small = cv2.resize(rgb, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA)
+    margins = (0, side - small.shape[0], 0, side - small.shape[1])
+    return cv2.copyMakeBorder(small, *margins, cv2.BORDER_CONSTANT, value=(255, 255, 255))
+
+
+def _sheet(panels: list[Array]) -> Array:
+    across = math.ceil(math.sqrt(len(panels)))
+    panels = panels + [np.full_like(panels[0], 255)] * (-len(panels) % across)
+    return np.vstack([np.hstack(panels[i : i + across]) for i in range(0, len(panels), across)])

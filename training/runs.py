@@ -1,0 +1,129 @@
+"""A run turns one recipe and one choice of labelled images into a model file."""
+
+from __future__ import annotations
+
+import hashlib
+import math
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import distributed
+
+from fracture_mapper import __version__
+from fracture_mapper.job import Job
+from fracture_mapper.models.backends import choose_device
+from fracture_mapper.models.conversion import load_network
+from fracture_mapper.models.file import load_model
+from fracture_mapper.models.networks import Standardised, build
+
+from .batches import Corpus
+from .checkpoints import Checkpoint, History
+from .corpus import gather
+from .curves import watcher
+from .fitting import fit
+from .labelled import Labelled
+from .recipe import Recipe, Source
+
+Sets = Sequence[tuple[Source, Sequence[Labelled]]]
+
+
+@dataclass(frozen=True)
+class Run:
+    network: Standardised
+    card: dict[str, Any]
+    history: History
+
+
+@contextmanager
+def training_device(wanted: str) -> Iterator[torch.device]:
+    """The device of this process, which joins its peers if torchrun started it."""
+    kind = choose_device(wanted)
+    if int(os.environ.get("WORLD_SIZE", 1)) == 1:
+        yield torch.device(kind)
+        return
+    if kind == "cuda":
+        torch.cuda.set_device(int(os.environ["LOCAL_RANK"]))
+    distributed.init_process_group("nccl" if kind == "cuda" else "gloo")
+    try:
+        yield torch.device(kind)
+    finally:
+        distributed.destroy_process_group()
+
+
+def train_once(
+    job: Job,
+    recipe: Recipe,
+    sets: Sets,
+    held_out: set[str],
+    data: Path,
+    device: torch.device,
+    checkpoint: Path,
+) -> Run:
+    kept, watched = (
+        [(source, [i for i in images if (i.scene in held_out) == out]) for source, images in sets]
+        for out in (False, True)
+    )
+    corpus = gather(kept, recipe, data)
+    watch = (
+        watcher(gather(watched, replace(recipe, backgrounds=""), data), recipe, device)
+        if held_out
+        else None
+    )
+    torch.manual_seed(recipe.seed)
+    network, card = _starting_point(recipe)
+    teacher = load_network(load_model(recipe.teacher)) if recipe.teacher else None
+    if teacher:
+        encoder = teacher.get_submodule("network.encoder").state_dict()
+        network.get_submodule("network.encoder").load_state_dict(encoder)
+    state = Checkpoint(checkpoint, _fingerprint(recipe, corpus))
+    network, history = fit(network, corpus, recipe, device, job, state, teacher, watch)
+    network.shift -= math.log(recipe.threshold / (1 - recipe.threshold))
+    used = [
+        {
+            "name": Path(source.folder).name or data.name,
+            "images": len(images),
+            "credit": source.credit,
+        }
+        for source, images in kept
+    ]
+    if recipe.backgrounds:
+        used.append({"name": "textures of synthetic rock", "credit": recipe.backgrounds_credit})
+    settings = asdict(
+        replace(recipe, start=Path(recipe.start).name, teacher=Path(recipe.teacher).name)
+    )
+    card |= {
+        "made_by": f"Fracture Mapper {__version__}",
+        "target": recipe.target,
+        "licence": recipe.licence or card.get("licence", ""),
+        "training_data": card.get("training_data", []) + used,
+        "recipe": settings | {"steps": history.step},
+        "curves": history.curve,
+        "scores": {},
+    }
+    return Run(network, card, history)
+
+
+def _starting_point(recipe: Recipe) -> tuple[Standardised, dict[str, Any]]:
+    if recipe.start:
+        model = load_model(recipe.start)
+        return load_network(model), dict(model.card)
+    pretrained = recipe.pretrained and not recipe.teacher
+    network = build(recipe.architecture, recipe.switches, pretrained=pretrained)
+    return network, {"architecture": recipe.architecture, "switches": recipe.switches}
+
+
+def _fingerprint(recipe: Recipe, corpus: Corpus) -> str:
+    """Changes with anything that would change the fitted weights."""
+    digest = hashlib.sha256(repr(replace(recipe, threshold=0.5, licence="", checks=[])).encode())
+    for _, examples in corpus.sets:
+        for example in examples:
+            for layer in (example.rgb, example.distance, example.weight):
+                digest.update(layer.tobytes())
+    if recipe.start or recipe.teacher:
+        digest.update(load_model(recipe.start or recipe.teacher).sha256.encode())
+    return digest.hexdigest()

@@ -1,0 +1,106 @@
+"""A labelled site: an orthophoto, lines or polygons on its fractures, and the area labelled."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import shapely
+from rasterio import Affine
+from rasterio.features import rasterize
+from rasterio.windows import Window
+
+from fracture_mapper.analysis import vectors
+from fracture_mapper.analysis.layers import Layer
+from fracture_mapper.detection.imagery import open_imagery
+from fracture_mapper.detection.rasters import Grid
+from fracture_mapper.errors import InputError
+from fracture_mapper.job import Job
+
+from .examples import Array
+from .labelled import Labelled
+
+MAX_LABELLED_PIXELS = 250_000_000
+_PIECE = 2048  # px; a large or scattered area is read in pieces
+
+
+def read_site(
+    job: Job, image: Path, labels: Path | None, polygons: Path | None, area: Path | None
+) -> list[Labelled]:
+    named = labels or polygons
+    if not named:
+        raise InputError(f"{image} has no labels; give its fractures with --labels.")
+    if labels and not polygons and not _has_lines(labels):
+        labels, polygons = None, labels
+    with open_imagery(image) as imagery:
+        grid, none = imagery.grid, np.empty(0, object)
+        lines = _in_pixels(vectors.read_lines(labels, job.warn), grid, labels) if labels else none
+        slots = _in_pixels(vectors.read_polygons(polygons), grid, polygons) if polygons else none
+        marks = shapely.STRtree(np.concatenate([lines, slots]))
+        if not area and labels and "area" in vectors.layer_kinds(labels):
+            area = labels
+        if area:
+            region = shapely.union_all(_in_pixels(vectors.read_polygons(area), grid, area))
+        else:
+            region = shapely.GeometryCollection(list(marks.geometries)).convex_hull.buffer(8)
+            job.warn(
+                "No labelled area was given, so the labels' convex hull was taken as complete."
+            )
+        region = region & shapely.box(0, 0, grid.width, grid.height)
+        if not marks.query(region, "intersects").size:
+            raise InputError(
+                f"{named} has no fracture inside the labelled area of {image}; check that the "
+                "labels, the area and the image overlap."
+            )
+        if region.area > MAX_LABELLED_PIXELS:
+            raise InputError(
+                f"The labelled area of {image} is past the limit of {MAX_LABELLED_PIXELS // 10**6} "
+                "megapixels; outline only the part that was corrected, with --area."
+            )
+        pieces = []
+        for window, part in _pieces(grid, region):
+            pixels, corner = imagery.read(window), (window.col_off, window.row_off)
+            inside = _burnt([part], window) & pixels.valid
+            mask = _burnt(marks.geometries[marks.query(part.envelope)], window)
+            drawn = [
+                shapely.get_coordinates(line) - corner
+                for line in lines[shapely.intersects(lines, part)]
+            ]
+            name = f"{image.stem} at column {corner[0]}, row {corner[1]}"
+            if inside.any():
+                pieces.append(Labelled(name, name, pixels.rgb, mask, inside, drawn))
+    if not any((piece.mask & piece.area).any() for piece in pieces):
+        raise InputError(f"{image} has only nodata under the labels of {named}; check both files.")
+    return pieces
+
+
+def _has_lines(path: Path) -> bool:
+    return any(kind and "Polygon" not in kind for kind in vectors.layer_kinds(path).values())
+
+
+def _in_pixels(layer: Layer, grid: Grid, path: Path) -> Array:
+    shapes = vectors.reproject(layer.geometry, layer.crs, vectors.as_crs(grid.crs), path)
+    return np.asarray(shapely.transform(shapes, grid.to_pixels))
+
+
+def _pieces(grid: Grid, region: Any) -> list[tuple[Window, Any]]:
+    """Parts of the region, each with a window that holds it and some of its surroundings."""
+    parts = [region]
+    if max(np.ptp(shapely.get_coordinates(region), axis=0)) > 2 * _PIECE:
+        corners = np.array([block.flatten()[:2] for block in grid.blocks(_PIECE)])
+        parts = shapely.intersection(shapely.box(*corners.T, *(corners + _PIECE).T), region)
+    pieces = []
+    for part in parts:
+        if part.area >= 1:
+            left, top, right, bottom = (round(edge) for edge in part.bounds)
+            pieces.append((grid.grown(Window(left, top, right - left, bottom - top), 64), part))
+    return pieces
+
+
+def _burnt(shapes: Any, window: Window) -> Array:
+    shape = (window.height, window.width)
+    if not len(shapes):
+        return np.zeros(shape, bool)
+    place = Affine.translation(window.col_off, window.row_off)
+    return np.asarray(rasterize(shapes, shape, transform=place, dtype="uint8") > 0)
