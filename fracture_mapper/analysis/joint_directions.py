@@ -24,6 +24,7 @@ _LARGEST_ERROR_DEG = 10.0
 _LARGEST_MISS_DEG = 15.0
 _LEAST_SCATTER = math.radians(0.5)
 _DECISIVE_ODDS = 4.0
+_WIDEST_JUDGED_DEG = 35.0  # half the bend; round a sharper corner, exposure is a poor guide
 # Below this, in simulations, lines of several sets are more often mispaired than not.
 _LEAST_PLAUSIBILITY = -1.5
 
@@ -34,6 +35,7 @@ class Solution:
     error: float  # the 95% uncertainty of the pole, in degrees
     miss: float  # the root-mean-square angle between the traces and the plane's, in degrees
     fan: float  # how far the faces turn the plane's traces from their mean, in degrees
+    confirmed: bool  # whether the fan has a middle, so that more than two lines test the plane
     plausibility: float  # the logarithm of the prior odds that one set makes these lines
 
     @property
@@ -44,17 +46,21 @@ class Solution:
 
 def solve(lines: Lines) -> Solution:
     """The plane that best holds some lines, whether or not they fix it."""
-    weights = np.ones(len(lines))
+    weights: Floats = np.ones(len(lines))
     along, across = (principal_axes(v, weights)[1][2] for v in (lines.lines, lines.faces))
     pole, spread = unit(np.cross(along, across)), math.radians(10)
     for _ in range(20):
         pole, spread = lines.refit(weights, pole, max(spread, _LEAST_SCATTER))
         offsets = np.abs(lines.lines @ pole)
-        weights = 1.0 * (offsets <= max(5 * np.median(offsets), 6 * _LEAST_SCATTER))
+        weights = (offsets <= max(5 * np.median(offsets), 6 * _LEAST_SCATTER)).astype(float)
     lines = lines.take(weights > 0)
     # The fan that the faces give this plane: the traces' own scatter must not pass for one.
     expected = np.nan_to_num(unit(np.cross(pole, lines.faces)))
-    breadth = principal_axes(expected, np.ones(len(lines)))[0][1]
+    extents, axes = principal_axes(expected, np.ones(len(lines)))
+    breadth, turns = extents[1], np.arctan2(expected @ axes[1], expected @ axes[2])
+    turns = (turns + np.pi / 2) % np.pi
+    low, high = np.quantile(turns, [0.05, 0.95])
+    middle = np.abs(turns - (low + high) / 2) < (high - low) / 4
     freedom = max(len(lines) - 2, 0.1)
     scatter = stdtrit(freedom, 0.975) * max(spread, _LEAST_SCATTER) / math.sqrt(freedom)
     # For random joints on two faces, a pair of lines has density sin^2 sin^2 / |line x line|.
@@ -64,14 +70,15 @@ def solve(lines: Lines) -> Solution:
         error=math.degrees(math.atan2(scatter, breadth)),
         miss=math.sqrt(np.mean(lines.misses(pole[None]) ** 2)),
         fan=_fan(expected),
+        confirmed=bool(middle.mean() >= 0.15),
         plausibility=exposure - math.log(max(breadth, math.radians(_LEAST_FAN_DEG))),
     )
 
 
-def find_solved_sets(lines: Lines) -> tuple[list[tuple[Indices, Solution]], bool]:
-    """The sets that directions solve, with their members; and whether others were ambiguous."""
+def find_solved_sets(lines: Lines) -> list[tuple[Indices, Solution | None]]:
+    """The sets that directions solve, each with its plane, or None if that is ambiguous."""
     if len(lines) < FEWEST_TRACES or _fan(lines.faces) < _LEAST_FAN_DEG:
-        return [], False
+        return []
     labels = find_mixture(lines).labels(lines)
     groups = [np.flatnonzero(labels == label) for label in np.unique(labels[labels > 0])]
     side = _sides(lines.faces)
@@ -79,17 +86,18 @@ def find_solved_sets(lines: Lines) -> tuple[list[tuple[Indices, Solution]], bool
     for i, j in pairs * 2:
         if _preference(lines, groups[i], groups[j], side) < 0:
             groups[i], groups[j] = _swapped(groups[i], groups[j], side)
+    needed = math.log(_DECISIVE_ODDS) if _fan(lines.faces) < _WIDEST_JUDGED_DEG else math.inf
     doubtful = {
         member
         for i, j in pairs
-        if _preference(lines, groups[i], groups[j], side) < math.log(_DECISIVE_ODDS)
+        if _preference(lines, groups[i], groups[j], side) < needed
         for member in (i, j)
     }
     solved = [(k, solve(lines.take(group))) for k, group in enumerate(groups)]
     solved = [(k, solution) for k, solution in solved if solution.fixed]
-    doubtful |= {k for k, found in solved if pairs and found.plausibility < _LEAST_PLAUSIBILITY}
-    kept = [(groups[k], solution) for k, solution in solved if k not in doubtful]
-    return kept, len(kept) < len(solved)
+    unlikely = {k for k, found in solved if found.plausibility < _LEAST_PLAUSIBILITY}
+    doubtful |= {k for k, found in solved if pairs and k in unlikely and not found.confirmed}
+    return [(groups[k], None if k in doubtful else solution) for k, solution in solved]
 
 
 def _fan(axes: Floats) -> float:
@@ -101,7 +109,7 @@ def _fan(axes: Floats) -> float:
 def _sides(faces: Floats) -> Indices:
     """The traces in two groups, by the way that their part of the face looks."""
     turn = faces @ principal_axes(faces - faces.mean(axis=0), np.ones(len(faces)))[1][2]
-    return (turn > np.mean(np.quantile(turn, [0.05, 0.95]))).astype(np.intp)
+    return np.asarray(turn > np.mean(np.quantile(turn, [0.05, 0.95])), np.intp)
 
 
 def _swapped(first: Indices, second: Indices, side: Indices) -> tuple[Indices, Indices]:

@@ -1,4 +1,4 @@
-"""Joint sets as a mixture: each scatters its poles about a mean, over a background of random joints.
+"""Joint sets as a mixture: each scatters its poles about a mean, among random joints.
 
 A trace gives one of two kinds of evidence. With a fitted plane, it gives a pole. Without one, it
 gives a line in which its joint cuts the face, and so only says that the pole is square to that

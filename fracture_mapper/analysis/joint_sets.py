@@ -2,7 +2,7 @@
 
 Sets are found first among the fitted poles. A trace with no plane joins the set that would cut the
 face in its direction. The directions of those still left may solve further sets; whatever remains
-is for the caller to group by its angle in the image, in sets that may have no plane.
+keeps the set that its angle in the image gave it, which may have no plane.
 """
 
 from __future__ import annotations
@@ -11,6 +11,7 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 
 from fracture_mapper.analysis.joint_directions import Solution, find_solved_sets, solve
 from fracture_mapper.analysis.joint_mixture import FEWEST_TRACES, Lines, Poles, find_mixture
@@ -44,14 +45,39 @@ class SetPlane:
 
 
 @dataclass(frozen=True)
-class JointSets:
-    members: list[Indices]
-    planes: list[SetPlane]
-    left: Indices  # traces that might yet form sets in the image
-    ambiguous: bool  # whether some sets could be solved in two ways, and so were not
+class Joints:
+    members: Indices
+    plane: SetPlane | None
 
 
-def find_joint_sets(planes: Planes) -> JointSets:
+def find_joint_sets(planes: Planes, in_image: Indices) -> tuple[list[Joints], bool]:
+    """The sets, and whether some could be solved in two ways, and so were not.
+
+    `in_image` is each trace's set by its angle in the image alone, or 0.
+    """
+    sets, free = _pole_sets(planes)
+    # Later searches also see the traces that are taken, whose absence would look like structure.
+    draped = np.flatnonzero(np.isfinite(planes.line[:, 0]))
+    ambiguous = False
+    for group, solution in find_solved_sets(Lines(planes.line[draped], planes.face[draped])):
+        if len(members := _if_free(draped[group], free)) and solution:
+            sets.append(Joints(members, SetPlane.of_directions(solution)))
+            free[members] = False
+        ambiguous |= bool(len(members)) and solution is None
+    for number in range(1, in_image.max(initial=0) + 1):
+        if len(members := _if_free(np.flatnonzero(in_image == number), free)):
+            sets.append(Joints(members, plane_of_set(planes, members, by_directions=False)))
+    return sets, ambiguous
+
+
+def _if_free(group: Indices, free: NDArray[np.bool_]) -> Indices:
+    """The free traces of a group, or none if it is mostly a set that has been found already."""
+    members = group[free[group]]
+    return members if 2 * len(members) > len(group) else members[:0]
+
+
+def _pole_sets(planes: Planes) -> tuple[list[Joints], NDArray[np.bool_]]:
+    """The sets among the fitted poles, and which traces are still free to form others."""
     fixed = np.isfinite(planes.pole[:, 0])
     draped = np.isfinite(planes.line[:, 0])
     lines = Lines(np.nan_to_num(planes.line), np.nan_to_num(planes.face))
@@ -69,16 +95,9 @@ def find_joint_sets(planes: Planes) -> JointSets:
     if joining.any():
         support = np.where(near, mixture.support(lines)[:, 1:], -1)
         labels[joining] = 1 + support[joining].argmax(axis=1)
-    members = [np.flatnonzero(labels == number) for number in numbers]
+    sets = [Joints(np.flatnonzero(labels == n), plane) for n, plane in enumerate(found, 1)]
     # A trace that runs with a set but has another plane is a random joint, not a set to be found.
-    free = (labels == 0) & ~near.any(axis=1)
-    candidates = np.flatnonzero(free & draped)
-    solved, ambiguous = find_solved_sets(lines.take(candidates))
-    for group, solution in solved:
-        members.append(candidates[group])
-        found.append(SetPlane.of_directions(solution))
-        free[candidates[group]] = False
-    return JointSets(members, found, np.flatnonzero(free), ambiguous)
+    return sets, (labels == 0) & ~near.any(axis=1)
 
 
 def plane_of_set(planes: Planes, members: Indices, by_directions: bool) -> SetPlane | None:

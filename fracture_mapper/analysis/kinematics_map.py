@@ -61,4 +61,4 @@ def _middles(grid: NDArray[Any], stride: int) -> NDArray[Any]:
     rows, columns = (
         np.minimum(np.arange(0, size, stride) + stride // 2, size - 1) for size in grid.shape[:2]
     )
-    return grid[rows][:, columns]
+    return grid.take(rows, axis=0).take(columns, axis=1)

@@ -158,7 +158,8 @@ class Screening:
             )
         )
         lines = intersections(traces.poles[one, None], traces.poles[other])
-        return _share(self.rules.wedge(lines[:, :, None], traces.slopes[other]).any(axis=-1))
+        sliding = self.rules.wedge(lines[:, :, None], traces.slopes[other])
+        return _share(np.asarray(sliding.any(axis=-1)))
 
 
 def _share(flags: Column) -> float | None:

@@ -7,7 +7,8 @@ judged on three quarters of the trace, so that a bush or a wrong turn neither ma
 
 from __future__ import annotations
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import shapely
@@ -26,10 +27,11 @@ from fracture_mapper.job import Job
 
 _POINTS = 48  # that each trace is averaged down to; means of coplanar points stay coplanar
 _FEWEST_CELLS = 16
-_TRUSTED = 3 * _POINTS // 4
+_MOST, _NEARLY_ALL = 36, 45  # of those points
 # The relief must exceed each of these multiples.
-_NOISES, _MISFITS, _CELLS, _PIXELS = 4.0, 3.0, 1.0, 2.0
+_NOISES, _CELLS, _PIXELS = 4.0, 1.0, 2.0
 _WAVINESS = 0.005  # of the length: a joint bends about this much by itself
+_LEAST_QUALITY, _CLEAR_QUALITY = 2 / 3, 0.8
 _LARGEST_ERROR_DEG = 10.0
 # The same trial points serve every trace, mirrored so that drawing direction does not matter.
 _TRIPLES = np.random.default_rng(0).integers(0, _POINTS // 3, (24, 3)) + np.arange(3) * _POINTS // 3
@@ -51,6 +53,11 @@ class Planes:
     @classmethod
     def unknown(cls, count: int) -> Planes:
         return cls(*np.full((3, count, 3), np.nan), *np.full((4, count), np.nan))
+
+    def update(self, rows: Indices, fitted: Planes, which: Any = ...) -> None:
+        """Take some rows' fits from other planes."""
+        for name in ("pole", "line", "face", "error", "quality", "relief"):
+            getattr(self, name)[rows] = getattr(fitted, name)[which]
 
     def columns(self, axes: Floats | None) -> dict[str, Column]:
         axes = np.full((3, 3), np.nan) if axes is None else axes
@@ -92,9 +99,7 @@ def fit_planes(
         points = _averaged(drape.points[known], (np.cumsum(sizes) - sizes)[usable], sizes[usable])
         long_enough = lengths[rows] * cover[usable] >= _FEWEST_CELLS * surface.heights.cell
         face = normals_of(surface.gradients(points[..., :2]).mean(axis=1))
-        fitted = _fit(points, face, np.where(long_enough, least, np.inf), pixel)
-        for field in fields(Planes)[:-1]:
-            getattr(planes, field.name)[rows] = getattr(fitted, field.name)
+        planes.update(rows, _fit(points, face, np.where(long_enough, least, np.inf), pixel))
     return planes
 
 
@@ -108,30 +113,48 @@ def _averaged(points: Floats, starts: Indices, sizes: Indices) -> Floats:
 
 def _fit(points: Floats, face: Floats, least_relief: Floats, pixel: float) -> Planes:
     points = points - points.mean(axis=1, keepdims=True)
+    planes = _fit_trusting(_MOST, points, face, least_relief, pixel)
+    # A shorter turn is believed if the image shows it too, as it would not show a bush.
+    along, aside = dot(points, planes.line[:, None]), np.cross(planes.line, (0, 0, 1))
+    turn = _departure(_NEARLY_ALL, along, dot(points, aside[:, None]))
+    again = np.flatnonzero(np.isnan(planes.error) & (turn >= least_relief / 2))
+    if len(again):
+        second = _fit_trusting(_NEARLY_ALL, points[again], face[again], least_relief[again], pixel)
+        better = np.isfinite(second.error) & (second.quality >= _CLEAR_QUALITY)
+        planes.update(again[better], second, better)
+    return planes
+
+
+def _fit_trusting(
+    trusted: int, points: Floats, face: Floats, least_relief: Floats, pixel: float
+) -> Planes:
+    """Planes judged by so many of each trace's centred points, whichever suit best."""
     extents, axes = principal_axes(points, np.ones(points.shape[:2]))
     line, length = axes[:, 2], np.sqrt(12) * extents[:, 2]
-    pole, weights = _robust_pole(points, axes[:, 0])
+    pole, weights = _robust_pole(trusted, points, axes[:, 0])
     centred = _about_mean(points, weights)
     residuals = dot(centred, pole[:, None])
-    misfit = _trusted_size(residuals)
-    relief = _relief(dot(points, line[:, None]), dot(points, face[:, None]))
+    misfit = _trusted_size(trusted, residuals)
+    relief = _departure(trusted, dot(points, line[:, None]), dot(points, face[:, None]))
     error = _error(centred, weights, residuals, pixel)
     exposed = relief >= np.maximum(least_relief, _WAVINESS * length)
-    fixed = exposed & (relief >= _MISFITS * misfit) & (error <= _LARGEST_ERROR_DEG)
     quality = np.clip(1 - misfit / np.where(exposed, relief, np.nan), 0, 1)
+    fixed = (quality >= _LEAST_QUALITY) & (error <= _LARGEST_ERROR_DEG)
     pole[~fixed] = error[~fixed] = np.nan
     return Planes(pole, line, face, error, quality, relief, np.empty(0))
 
 
-def _robust_pole(points: Floats, least_squares: Floats) -> tuple[Floats, Floats]:
+def _robust_pole(trusted: int, points: Floats, least_squares: Floats) -> tuple[Floats, Floats]:
     """The best of some trial planes, refined with Tukey's weights, and those weights."""
     first, second, third = np.moveaxis(points[:, _TRIPLES], 2, 0)
     trials = unit(np.cross(second - first, third - first))
     offsets = trials @ np.swapaxes(points, 1, 2) - dot(trials, first)[..., None]
     offsets = np.concatenate([dot(points, least_squares[:, None])[:, None], offsets], axis=1)
-    residuals = offsets[np.arange(len(points)), np.nanargmin(_trusted_size(offsets), axis=1)]
+    residuals = offsets[
+        np.arange(len(points)), np.nanargmin(_trusted_size(trusted, offsets), axis=1)
+    ]
     for _ in range(5):
-        limit = 5 * _trusted_size(residuals)[:, None] + 1e-9
+        limit = 5 * _trusted_size(trusted, residuals)[:, None] + 1e-9
         weights = np.maximum(1 - (residuals / limit) ** 2, 0) ** 2
         centred = _about_mean(points, weights)
         pole = principal_axes(centred, weights)[1][:, 0]
@@ -139,14 +162,14 @@ def _robust_pole(points: Floats, least_squares: Floats) -> tuple[Floats, Floats]
     return pole, weights
 
 
-def _relief(along: Floats, out: Floats) -> Floats:
-    """How far traces stand out of the face, from the straight line that best follows them."""
+def _departure(trusted: int, along: Floats, out: Floats) -> Floats:
+    """Half the width of the narrowest straight band that holds so many of a trace's points."""
     first, last = _TRIPLES[:, 0], _TRIPLES[:, 2]
     runs = along[:, last] - along[:, first]
     slopes = (out[:, last] - out[:, first]) / np.where(runs == 0, np.inf, runs)
     slopes = np.column_stack([dot(along, out) / np.maximum(dot(along, along), 1e-30), slopes])
     offsets = np.sort(out[:, None] - slopes[..., None] * along[:, None], axis=-1)
-    bands = offsets[..., _TRUSTED - 1 :] - offsets[..., : 1 - _TRUSTED]
+    bands = offsets[..., trusted - 1 :] - offsets[..., : 1 - trusted]
     return np.asarray(bands.min(axis=(1, 2)) / 2)
 
 
@@ -160,12 +183,12 @@ def _error(centred: Floats, weights: Floats, residuals: Floats, pixel: float) ->
     runs = 1 + np.count_nonzero(np.diff(residuals > 0, axis=1), axis=1)
     freedom = np.maximum(runs / 2 - 1, 1.5)
     scatter = stdtrit(freedom, 0.975) * misfit / np.sqrt(freedom)
-    return np.degrees(np.arctan2(np.hypot(scatter, pixel / 4), breadth))
+    return np.asarray(np.degrees(np.arctan2(np.hypot(scatter, pixel / 4), breadth)))
 
 
 def _about_mean(points: Floats, weights: Floats) -> Floats:
     return np.asarray(points - (weights / weights.sum(axis=1, keepdims=True))[:, None] @ points)
 
 
-def _trusted_size(residuals: Floats) -> Floats:
-    return np.partition(np.abs(residuals), _TRUSTED - 1, axis=-1)[..., _TRUSTED - 1]
+def _trusted_size(trusted: int, residuals: Floats) -> Floats:
+    return np.partition(np.abs(residuals), trusted - 1, axis=-1)[..., trusted - 1]

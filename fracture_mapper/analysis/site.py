@@ -20,6 +20,7 @@ from fracture_mapper.analysis.frame import PLAN, Frame
 from fracture_mapper.analysis.layers import Layer
 from fracture_mapper.analysis.poles import parse_orientation
 from fracture_mapper.analysis.result import Result, Settings, find_result, pixel_units
+from fracture_mapper.analysis.surface_extent import check_dsm
 from fracture_mapper.analysis.surface_tags import recorded_frame
 from fracture_mapper.analysis.vectors import as_crs, on_earth, read_lines, reproject
 from fracture_mapper.detection.rasters import Grid, open_raster
@@ -160,6 +161,8 @@ def _face_and_dsm(
         raise InputError(
             f"{expected} is the DSM of these traces, but was not found; say where it is with --dsm."
         )
+    if image:
+        check_dsm(image, dsm)
     settings["dsm"] = dsm
     return dsm
 

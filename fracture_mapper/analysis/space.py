@@ -15,14 +15,14 @@ from typing import Any
 import numpy as np
 import shapely
 
-from fracture_mapper.analysis.classes import SPACING_M
+from fracture_mapper.analysis.classes import APERTURE_MM, SPACING_M
 from fracture_mapper.analysis.joint_sets import DIRECTIONS, SetPlane, find_joint_sets, plane_of_set
-from fracture_mapper.analysis.layers import Floats, Layer
+from fracture_mapper.analysis.layers import Floats, Layer, Shapes
 from fracture_mapper.analysis.planes import Planes, fit_planes
-from fracture_mapper.analysis.poles import dip_and_direction, facing, sine_between, unit
+from fracture_mapper.analysis.poles import dip_and_direction, dot, facing, sine_between, unit
 from fracture_mapper.analysis.result import Result
 from fracture_mapper.analysis.sampling import Spacings, terzaghi
-from fracture_mapper.analysis.sets import SetRule, Sets, ranked
+from fracture_mapper.analysis.sets import SetRule, Sets
 from fracture_mapper.analysis.site import Site
 from fracture_mapper.analysis.statistics import Survey
 from fracture_mapper.analysis.surface import Surface, normals_of, open_surface
@@ -36,6 +36,7 @@ Row = dict[str, Any]
 _ISOTROPIC_P32 = 4 / math.pi  # for each unit of P21
 # Two traces this near one plane, for their distance apart, are outcrops of the same joint.
 _SAME_JOINT = 0.05
+_APERTURE_WINDOW_CELLS = 64
 
 
 @dataclass(frozen=True)
@@ -53,7 +54,6 @@ class Space:
         site: Site,
         network: Network,
         sets: Sets,
-        angles: Floats,
         lengths: Floats,
     ) -> Space:
         """Fit the planes. Sets that the user defined are kept; clustered ones are found afresh."""
@@ -62,10 +62,24 @@ class Space:
         )
         rule = SetRule.parse(site.settings.get("sets"))
         if not (rule.ranges or site.settings.get("set_field")):
-            return cls(surface, planes, *_found_sets(job, planes, rule, angles, lengths))
+            return cls(surface, planes, *_found_sets(job, planes, sets, lengths, rule.count))
         numbers = range(1, sets.ids.max(initial=0) + 1)
         found = {n: plane_of_set(planes, np.flatnonzero(sets.ids == n), True) for n in numbers}
         return cls(surface, planes, sets, found)
+
+    def apertures(self, ground_lines: Shapes, angles: Floats, columns: Row) -> Row:
+        """Openings measured in the image, widened by as much as the view foreshortened them."""
+        slopes = self.surface.slopes
+        middles = shapely.line_interpolate_point(ground_lines, 0.5, normalized=True)
+        # The slope of the rock around a trace, rather than of the step or groove that it lies in.
+        around = slopes.averaged(_APERTURE_WINDOW_CELLS * self.surface.heights.cell)
+        gradient = around[slopes.locate(shapely.get_coordinates(middles))[0]]
+        along = np.nan_to_num(dot(gradient, self.surface.frame.directions(angles)))
+        widening = np.sqrt((1 + dot(gradient, gradient)) / (1 + along**2))
+        widths = {name: columns[name] * widening for name in ("aperture_mm", "aperture_max_mm")}
+        measured = np.isfinite(widths["aperture_mm"])
+        classes = APERTURE_MM.classify(widths["aperture_mm"])
+        return {**widths, "aperture_class": np.where(measured, classes, columns["aperture_class"])}
 
     def layers(self, traces: Layer) -> dict[str, Layer]:
         draped = world_traces(self.surface, traces)
@@ -95,7 +109,7 @@ class Space:
             "pole_count": plane.pole_count,
             "fisher_k": plane.k,
             "alpha95_deg": plane.alpha95,
-            "p32": row["p21"] * terzaghi(np.average(sines, weights=patches.areas)),
+            "p32": row["p21"] * terzaghi(np.asarray(np.average(sines, weights=patches.areas))),
         }
 
     def summary(self, job: Job, rows: list[Row]) -> Row:
@@ -103,6 +117,11 @@ class Space:
         surface = self.surface
         summary: Row = {"dsm_cover": surface.patches.cover, "dsm_noise_mm": 1000 * surface.noise}
         summary["plane_count"] = int(np.isfinite(self.planes.pole[:, 0]).sum())
+        if rows and not summary["plane_count"]:
+            job.warn(
+                f"No trace crosses enough relief in {surface.heights.path.name} to fix its plane, "
+                "so the traces have a trend and plunge but no dip."
+            )
         if surface.axes is None:
             job.warn("The way that the face looks is not known, so dips are NULL; give --face.")
         else:
@@ -124,31 +143,20 @@ class Space:
 
 
 def _found_sets(
-    job: Job, planes: Planes, rule: SetRule, angles: Floats, lengths: Floats
+    job: Job, planes: Planes, in_image: Sets, lengths: Floats, most: int | None
 ) -> tuple[Sets, dict[int, SetPlane | None]]:
-    joints = find_joint_sets(planes)
-    if joints.ambiguous:
+    joints, ambiguous = find_joint_sets(planes, in_image.ids)
+    if ambiguous:
         job.warn(
-            "The trace directions on the different parts of the face can be paired into "
-            "planes in more than one way, so those sets have no dip; mark which traces belong "
-            "together in a field, and give it as --set-field."
+            "Trace directions on different parts of the face can be paired into planes in more "
+            "than one way, so those sets have no dip; mark which traces belong together in a "
+            "field, and give it as --set-field."
         )
-    longest = np.argsort([-lengths[members].sum() for members in joints.members])[: rule.count]
-    labels = np.zeros(len(lengths), np.intp)
-    for label, index in enumerate(longest, 1):
-        labels[joints.members[index]] = label
-    if rule.count != len(longest):
-        remaining = SetRule(rule.count and rule.count - len(longest))
-        ids = remaining.apply(angles[joints.left], lengths[joints.left]).ids
-        labels[joints.left] = np.where(ids > 0, ids + len(longest), 0)
-    ids, order = ranked(labels, lengths)
-    found = {
-        number: joints.planes[longest[label - 1]]
-        if label <= len(longest)
-        else plane_of_set(planes, np.flatnonzero(ids == number), by_directions=False)
-        for number, label in order.items()
-    }
-    return Sets(ids), found
+    joints = sorted(joints, key=lambda joint: -np.nansum(lengths[joint.members]))[:most]
+    ids = np.zeros(len(lengths), np.intp)
+    for number, joint in enumerate(joints, 1):
+        ids[joint.members] = number
+    return Sets(ids), {number: joint.plane for number, joint in enumerate(joints, 1)}
 
 
 def spacings_in_space(surface: Surface, gaps: Spacings, pole: Floats | None) -> Spacings:

@@ -68,9 +68,11 @@ def analyse(job: Job, lines: Path, output: Path, **options: Any) -> Summary:
             from fracture_mapper.analysis.space import Space
 
             with job.part(0.65, 0.7):
-                space = Space.of(job, surface, site, network, sets, angles, lengths)
+                space = Space.of(job, surface, site, network, sets, lengths)
             sets = space.sets
             columns |= space.planes.columns(surface.axes)
+            if site.image and len(network.lines):
+                columns |= space.apertures(frame.to_ground(site.traces.geometry), angles, columns)
         elif frame.face:
             columns |= lines_on_face(frame.directions(angles), frame.face)
         columns["set_id"] = np.ma.array(sets.ids, mask=np.isnan(lengths))

@@ -24,6 +24,7 @@ from scipy import ndimage
 from fracture_mapper.analysis.frame import PLAN, Frame
 from fracture_mapper.analysis.layers import Floats, Indices, Shapes
 from fracture_mapper.analysis.poles import face_axes, unit
+from fracture_mapper.analysis.surface_extent import no_overlap
 from fracture_mapper.analysis.surface_heights import Heights
 from fracture_mapper.analysis.surface_slopes import (
     SLOPE_VARIANCE,
@@ -32,7 +33,7 @@ from fracture_mapper.analysis.surface_slopes import (
     measure_slopes,
 )
 from fracture_mapper.detection.rasters import open_raster
-from fracture_mapper.errors import InputError, OptionError
+from fracture_mapper.errors import OptionError
 from fracture_mapper.job import Job
 
 _BATCH_SAMPLES = 400_000
@@ -223,7 +224,7 @@ def open_surface(
             noise = heights.noise(spread[:: len(spread) // _NOISE_PATCHES + 1])
         surface = Surface(frame, area, heights, measure_slopes(job, heights, window, noise), noise)
         if not surface.patches.cover:
-            raise _no_overlap(dsm)
+            raise no_overlap(dsm)
         if surface.patches.cover < 0.95:
             job.warn(
                 f"{dsm.name} covers only {surface.patches.cover:.0%} of the mapped area; elsewhere "
@@ -239,12 +240,5 @@ def _window(heights: Heights, area: shapely.Geometry) -> Window:
     low = np.clip(np.floor(corners.min(axis=0, initial=np.inf)) - 1, 0, size).astype(int)
     high = np.clip(np.ceil(corners.max(axis=0, initial=-np.inf)) + 1, 0, size).astype(int)
     if (high - low < 2).any():
-        raise _no_overlap(heights.path)
+        raise no_overlap(heights.path)
     return Window(*low.tolist(), *(high - low).tolist())
-
-
-def _no_overlap(dsm: Path) -> InputError:
-    return InputError(
-        f"{dsm} does not overlap the mapped area, or has only nodata there; give the DSM of this "
-        "image, and check that both have the right CRS."
-    )

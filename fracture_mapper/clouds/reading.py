@@ -24,7 +24,11 @@ from fracture_mapper.job import Job
 CHUNK = 1_000_000
 _LAS_NOISE_CLASSES = (7, 18)
 _PLY_HEADER_LINES = 1000
-_PLY_BYTE_ORDERS = {"ascii": "=", "binary_little_endian": "<", "binary_big_endian": ">"}
+_PLY_BYTE_ORDERS: dict[str, Any] = {
+    "ascii": "=",
+    "binary_little_endian": "<",
+    "binary_big_endian": ">",
+}
 _PLY_TYPES = {"char": "i1", "uchar": "u1", "short": "i2", "ushort": "u2", "int": "i4"}
 _PLY_TYPES |= {"uint": "u4", "float": "f4", "double": "f8"}  # numpy knows the other names
 _RGB = ("red", "green", "blue")

@@ -122,7 +122,7 @@ def _drop_specks(image: Image, gap: int, separation: float) -> None:
     kernel = np.ones((gap, gap), np.uint8)
     for sign in (1, -1):
         depth = sign * image[..., 3]
-        known = np.nan_to_num(depth, nan=np.finfo(np.float32).min)
+        known = np.nan_to_num(depth, nan=float(np.finfo(np.float32).min))
         image[depth + separation < cv2.morphologyEx(known, cv2.MORPH_CLOSE, kernel)] = np.nan
 
 

@@ -51,7 +51,8 @@ def stereonet(result: Result) -> Figure | None:
     if len(poles):
         _draw_contours(figure, axes, poles)
         colours = [set_colour(int(i)) for i in np.ma.filled(traces["set_id"], 0)[fitted]]
-        axes.scatter(*equal_area(poles).T, 9, colours, linewidths=0, zorder=4)
+        east, north = equal_area(poles).T
+        axes.scatter(east, north, s=9, c=colours, linewidths=0, zorder=4)
         legend += axes.plot([], [], "o", ms=3, color=RANDOM, label="Pole of a trace")
     for row in sets:
         legend += _draw_set(axes, row)
@@ -99,7 +100,8 @@ def _draw_net(axes: Axes) -> None:
         along = np.array([math.sin(math.radians(trend)), math.cos(math.radians(trend))])
         axes.plot(*np.outer(along, [1, 1.02 if trend % 30 else 1.035]), color="black", lw=0.5)
         if not trend % 90:
-            axes.text(*along * 1.09, "NESW"[trend // 90], ha="center", va="center", fontsize=9)
+            east, north = 1.09 * along
+            axes.text(east, north, "NESW"[trend // 90], ha="center", va="center", fontsize=9)
     axes.plot(0, 0, "+", color="black", mew=0.6)
 
 
