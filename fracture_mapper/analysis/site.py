@@ -22,7 +22,7 @@ from fracture_mapper.analysis.poles import parse_orientation
 from fracture_mapper.analysis.result import Result, Settings, find_result, pixel_units
 from fracture_mapper.analysis.surface_extent import check_dsm
 from fracture_mapper.analysis.surface_tags import recorded_frame
-from fracture_mapper.analysis.vectors import as_crs, on_earth, read_lines, reproject
+from fracture_mapper.analysis.vectors import as_crs, on_earth, read_lines, read_polygons, reproject
 from fracture_mapper.detection.rasters import Grid, open_raster
 from fracture_mapper.errors import InputError, OptionError
 from fracture_mapper.job import Job
@@ -59,6 +59,12 @@ def read_site(job: Job, path: Path, options: dict[str, Any]) -> Site:
         settings["image"] = image
     elif earlier and "area" in earlier:
         traces = _as_earlier(traces, earlier["area"], settings, path)
+    elif (
+        traces.crs is None
+        and options["area"]
+        and not (options["pixel_size"] or options["scale_line"])
+    ):
+        traces = _as_area(job, traces, options["area"])
     if options["pixel_size"] or options["scale_line"] or options["scale_length"]:
         settings["metres_per_unit"] = _metres_per_unit(job, traces.crs, settings, options)
     dsm = _face_and_dsm(settings, earlier, options, image)
@@ -125,6 +131,15 @@ def _as_earlier(traces: Layer, area: Layer, settings: Settings, path: Path) -> L
         ratio = shapely.area(moved).sum() / shapely.area(area.geometry).sum()
         settings["pixel_units"] *= math.sqrt(ratio)
     return traces
+
+
+def _as_area(job: Job, traces: Layer, area: Path) -> Layer:
+    """Traces with no CRS, as from CAD, in that of their area. Degrees are too often a default."""
+    crs = read_polygons(area).crs
+    if crs is None or crs.is_geographic:
+        return traces
+    job.warn(f"The traces have no CRS, so they are taken to be in that of {area.name}.")
+    return replace(traces, crs=crs)
 
 
 def _metres_per_unit(

@@ -118,7 +118,8 @@ def _junctions(
     crossing_events = len(ends) + len(abutting) + np.arange(len(here))
     order = np.argsort(events, kind="stable")
     stations = events[order]
-    near = (np.diff(stations) <= tolerance) & (np.diff(paths.line_at(stations)) == 0)
+    gaps = np.where(np.diff(paths.line_at(stations)) == 0, np.diff(stations), np.inf)
+    near = gaps <= tolerance
     node = _components(
         len(events),
         np.concatenate([order[:-1][near], abutting, crossing_events]),
@@ -131,6 +132,7 @@ def _junctions(
     places = np.stack([_mean(node, axis, weight) for axis in paths.point_at(events).T], axis=-1)
     on_edge = np.bincount(node[: len(ends)], censored, len(places)) > 0
 
+    near |= (np.diff(node[order]) == 0) & (gaps <= OVERSHOOT * tolerance)  # an oblique stub
     opens = np.append(True, ~near)[: len(events)]
     visit = np.cumsum(opens) - 1
     # Averaging can round a station off the end of its line.

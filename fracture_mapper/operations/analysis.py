@@ -124,6 +124,7 @@ ANALYSE = Operation(
         Layer("near_misses", "Near misses", load=False),
         Layer("nodes", "Nodes", load=False),
         Layer("traces", "Traces"),
+        Layer("traces_3d", "3D traces", load=False),
         Layer("branches", "Branches", load=False),
         Layer("area", "Mapped area"),
         Layer("sets", "Sets"),

@@ -5,7 +5,7 @@ from __future__ import annotations
 import sqlite3
 import warnings
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from datetime import datetime, timedelta
 from pathlib import Path
 from typing import Any
@@ -13,6 +13,8 @@ from typing import Any
 import numpy as np
 import shapely
 from pyogrio import raw
+from pyproj import CRS
+from pyproj.exceptions import CRSError
 
 from fracture_mapper.analysis.layers import Column, Layer
 
@@ -38,11 +40,13 @@ def database(path: Path) -> Iterator[sqlite3.Connection]:
 def is_geopackage(path: Path) -> bool:
     if not path.is_file():
         return False
-    with path.open("rb") as file:
-        if file.read(16) != b"SQLite format 3\0":
-            return False
-    with database(path) as db:
-        return "gpkg_contents" in table_names(db)
+    try:
+        with database(path) as db:
+            return "gpkg_contents" in table_names(db)
+    except sqlite3.DatabaseError as error:
+        if error.sqlite_errorcode != sqlite3.SQLITE_NOTADB:
+            raise
+        return False
 
 
 def table_names(db: sqlite3.Connection) -> dict[str, str]:
@@ -72,7 +76,7 @@ def create_layer(path: Path, name: str, layer: Layer) -> None:
             layer=name,
             driver="GPKG",
             geometry_type=layer.kind and layer.kind.removesuffix(" Z") + heights,
-            crs=layer.crs and layer.crs.to_wkt(),
+            crs=layer.crs and _definition(layer.crs),
             dataset_options={"VERSION": "1.3"},  # the GDAL of QGIS 3.34 warns about newer ones
             gdal_tz_offsets=zones,
         )
@@ -125,6 +129,14 @@ def _detach(db: sqlite3.Connection, table: str) -> None:
         )
         for (geometry,) in db.execute(indexed, (table,)).fetchall():
             execute(db, "DROP TABLE IF EXISTS {}", f"rtree_{table}_{geometry}")
+
+
+def _definition(crs: CRS) -> str:
+    """Given a custom CRS as WKT2, GDAL stores a UTM zone in feet as the EPSG one in metres."""
+    if "id" not in crs.to_json_dict():
+        with suppress(CRSError):
+            return crs.to_wkt("WKT1_GDAL")
+    return crs.to_wkt()
 
 
 def _holding(layer: Layer, kind: type) -> dict[str, Column]:
