@@ -28,7 +28,7 @@ def _function(name: str) -> Callable[..., Summary]:
                 slot(
                     p.name,
                     slot.KEYWORD_ONLY if p in operation.options else slot.POSITIONAL_OR_KEYWORD,
-                    default=slot.empty if p.required else p.default,
+                    default=p.default,  # the runner says which ones are required
                 )
                 for p in operation.parameters
             ),

@@ -13,10 +13,9 @@ from torch.utils.data import Dataset
 from .augment import augmented
 from .examples import Example
 from .recipe import Recipe, Source
-from .synthetic.scenes import Materials, scene
+from .synthetic.scenes import Materials, Scene, scene
 
 MARKER_HALF_WIDTH = 2.5  # px
-_SYNTHETIC_SCALES = (0.75, 1.9)
 _CROPS_PER_SCENE = 5  # a scene takes about as long to make as a crop takes to learn from
 _SCENES_KEPT = 200
 Batch = tuple[Tensor, Tensor, Tensor]
@@ -37,7 +36,7 @@ class Batches(Dataset[Batch]):
 
     def __init__(self, corpus: Corpus, recipe: Recipe, rank: int = 0, lanes: int = 1) -> None:
         self._corpus, self._recipe, self._rank, self._lanes = corpus, recipe, rank, lanes
-        self._scenes: dict[tuple[int, int], Example] = {}
+        self._scenes: dict[tuple[int, int], Scene] = {}
         shares = np.array([source.share for source, _ in corpus.sets])
         self._shares = shares / shares.sum()
         areas = [np.array([np.count_nonzero(e.weight) for e in held]) for _, held in corpus.sets]
@@ -76,4 +75,4 @@ class Batches(Dataset[Batch]):
             self._scenes = {k: kept for k, kept in self._scenes.items() if k[1] >= oldest}
             seed = [recipe.seed, self._rank, *key]
             self._scenes[key] = scene(seed, self._corpus.materials, recipe.blasted_share)
-        return self._scenes[key], _SYNTHETIC_SCALES
+        return self._scenes[key].example, self._scenes[key].scales

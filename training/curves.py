@@ -25,7 +25,7 @@ def watcher(held_out: Corpus, recipe: Recipe, device: torch.device) -> Scorer:
 
     @torch.no_grad()
     def watch(network: nn.Module) -> dict[str, float]:
-        logits = torch.cat([network(crops) for crops in rgb.split(4)])
+        logits = torch.cat([network(crops) for crops in torch.split(rgb, 4)])
         found = (logits > 0) * weight
         f1 = 2 * (found * target).sum() / (found.sum() + (target * weight).sum()).clamp(min=1)
         loss = LOSSES[recipe.loss](logits, target, weight)

@@ -35,4 +35,4 @@ def distance_to(marks: Array) -> Array:
     distance = cv2.distanceTransform(
         (marks == 0).astype(np.uint8), cv2.DIST_L2, cv2.DIST_MASK_PRECISE
     )
-    return np.minimum(distance, 1e6)
+    return np.asarray(np.minimum(distance, 1e6))

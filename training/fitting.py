@@ -41,7 +41,7 @@ def fit(
     """Train, resuming from the checkpoint. Returns the averaged network and the curves."""
     rank = distributed.get_rank() if distributed.is_initialized() else 0
     for module in (network, teacher) if teacher else (network,):
-        module.to(device).to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        module.to(device).to(memory_format=torch.channels_last)
     average = copy.deepcopy(network).eval().requires_grad_(False)
     optimiser, both = _optimiser(network, recipe), nn.ModuleList([network, average])
     history = checkpoint.restore(both, optimiser)
@@ -148,7 +148,7 @@ def _has_bfloat16(device: torch.device) -> bool:
     if device.type == "cuda":
         return torch.cuda.is_bf16_supported(including_emulation=False)
     # Emulated bfloat16 is several times slower than float32.
-    return device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
+    return device.type == "cpu" and bool(torch.cpu._is_avx512_bf16_supported())
 
 
 def _mixed_precision(device: torch.device) -> AbstractContextManager[object]:

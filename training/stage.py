@@ -109,7 +109,7 @@ def train(
     for checkpoint in [] if keep_checkpoint else checkpoints:
         checkpoint.unlink(missing_ok=True)
     f1_before, f1_after = (scores[name].get("trace_f1") for name in ("before", "held_out"))
-    if before and f1_after <= f1_before:
+    if f1_before and f1_after is not None and f1_after <= f1_before:
         job.warn(
             f"Training did not raise the held-out trace F1 ({f1_before:.2f} before, {f1_after:.2f} "
             "after); keep the old model, or label more and check that no fracture was left out."

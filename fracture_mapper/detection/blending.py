@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import deque
 from collections.abc import Callable, Iterator
+from typing import Any
 
 import cv2
 import numpy as np
@@ -66,7 +67,8 @@ def _predictions(
             if ahead[-1][2] is not None:
                 height, width = pixels.valid.shape
                 margins = (0, rows.tile - height, 0, columns.tile - width)
-                yield cv2.copyMakeBorder(_filled(pixels), *margins, cv2.BORDER_REFLECT)
+                tile = cv2.copyMakeBorder(_filled(pixels), *margins, cv2.BORDER_REFLECT)
+                yield np.asarray(tile, np.uint8)
 
     def empty_tiles() -> Iterator[tuple[Span, Span, NDArray[np.float32]]]:
         while ahead and ahead[0][2] is None:
@@ -77,7 +79,7 @@ def _predictions(
         yield from empty_tiles()
         row, column, valid = ahead.popleft()
         probability = padded[: len(row.weights), : len(column.weights)]
-        probability[np.logical_not(valid)] = np.nan
+        probability[~np.asarray(valid)] = np.nan
         yield row, column, probability
     yield from empty_tiles()
 
@@ -89,7 +91,7 @@ def _filled(pixels: Pixels) -> NDArray[np.uint8]:
         return pixels.rgb
     inner = cv2.erode(pixels.valid.view(np.uint8), _FRINGE)
     keep = (inner > 0 if inner.any() else pixels.valid)[..., None]
-    levels = [np.dstack([pixels.rgb * keep, keep]).astype(np.float32)]
+    levels: list[NDArray[Any]] = [np.dstack([pixels.rgb * keep, keep]).astype(np.float32)]
     while max(levels[-1].shape[:2]) > 1:
         levels.append(cv2.pyrDown(levels[-1]))
     colour = levels[-1][..., :3] / levels[-1][..., 3:]

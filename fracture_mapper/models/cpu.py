@@ -16,8 +16,8 @@ from fracture_mapper.models.file import Model
 # openvino package imports it if it can. With this entry it cannot.
 sys.modules.setdefault("openvino.tools.ovc", None)  # type: ignore[arg-type]
 
-import openvino
-from openvino.preprocess import PrePostProcessor
+import openvino  # noqa: E402
+from openvino.preprocess import PrePostProcessor  # noqa: E402
 
 _MAX_STREAMS = 8  # each holds a tile's activations; past this, cores share a tile
 

@@ -17,7 +17,7 @@ def pile_blocks(canvas: Canvas) -> None:
     block, facet = _rasterise(canvas)
     sizes = np.bincount(block.ravel())
     contacts, creases = _edges(block), _edges(facet)
-    tones = np.exp(canvas.rng.normal(0, canvas.between(0.03, 0.25), facet.max() + 1))
+    tones = np.exp(canvas.rng.normal(0, canvas.between(0.1, 0.35), facet.max() + 1))
     dusty = canvas.rng.random(len(tones)) < canvas.between(0, 0.2)
     canvas.shade(blurred(tones.astype(np.float32)[facet], 0.7))
     dust = dusty[facet] * canvas.patches(canvas.log_between(6, 40), -0.6, 1.2, 0.85)
@@ -25,7 +25,7 @@ def pile_blocks(canvas: Canvas) -> None:
 
     from_contact = distance_to(contacts)
     gape = np.exp(0.7 * canvas.noise(60, 4)) * canvas.log_between(0.4, 2.2)
-    parted = canvas.patches(90, canvas.between(-1.2, 0.8), 0.7)
+    parted = canvas.patches(90, canvas.between(-0.8, 1.6), 0.7)
     canvas.shade(1 - np.clip(gape - from_contact, 0, 1) * parted * canvas.between(0.4, 0.9))
 
     specks = cv2.dilate((sizes[block] < _SMALLEST_BLOCK).astype(np.uint8), np.ones((5, 5))) > 0
@@ -37,7 +37,7 @@ def pile_blocks(canvas: Canvas) -> None:
 def cut_ledges(canvas: Canvas) -> None:
     """Slabs that have broken off in steps. A tall riser has a trace at its lip and its foot."""
     typical_run, glare = canvas.log_between(2, 18), canvas.between(0.1, 0.5)
-    for ledge in network(canvas, canvas.rng.integers(3, 11), 1, canvas.log_between(3, 24)):
+    for ledge in network(canvas, canvas.count(2, 9), 1, canvas.log_between(3, 24)):
         run = typical_run * canvas.log_between(0.4, 2)
         riser, side = raise_step(canvas, ledge, run * canvas.between(0.5, 1.4) + 2, run)
         tone = canvas.between(-0.6, -0.15) if canvas.chance(0.6) else canvas.between(0.2, 0.9)
@@ -64,9 +64,9 @@ def _rasterise(canvas: Canvas) -> tuple[Array, Array]:
     """Draw convex blocks into the height field. Returns each pixel's block and facet."""
     rng, size = canvas.rng, canvas.size
     sets = np.linalg.qr(rng.standard_normal((3, 3)))[0] + rng.normal(0, 0.15, (3, 3))
-    scale = canvas.log_between(28, 120)
+    scale = canvas.log_between(36, 130)
     shape = np.array([canvas.log_between(0.25, 1), 1, canvas.log_between(1, 3)])
-    waviness, gain = canvas.log_between(0.8, 5), canvas.between(0.45, 0.68)
+    waviness, gain = canvas.log_between(0.8, 6), canvas.between(0.45, 0.68)
     x, y = (grid + waviness * canvas.noise(70, 5, gain) for grid in (canvas.x, canvas.y))
     block, facet = np.zeros((2, size, size), np.int32)
     top = np.zeros((size, size), np.float32)
@@ -99,7 +99,7 @@ def _rasterise(canvas: Canvas) -> tuple[Array, Array]:
         np.copyto(top[box], lifted, where=seen)
         np.copyto(block[box], index, where=seen)
         np.copyto(facet[box], nearest + index * len(normals), where=seen)
-    canvas.height += blurred(top, 0.6) * canvas.between(0.35, 0.8)
+    canvas.height += blurred(top, 0.6) * canvas.log_between(0.12, 0.7)
     return block, facet
 
 

@@ -6,12 +6,15 @@ Heights are in pixels, so a slope on the canvas is a true slope.
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
+from typing import TypeVar
 
 import cv2
 import numpy as np
 
 from ..examples import Array
 
+Choice = TypeVar("Choice")
 SUPERSAMPLING = 3
 _SHIFT = 4  # fractional bits of OpenCV's drawing coordinates
 
@@ -28,6 +31,12 @@ class Canvas:
     def chance(self, probability: float) -> bool:
         return bool(self.rng.random() < probability)
 
+    def count(self, low: int, high: int) -> int:
+        return int(self.rng.integers(low, high + 1))
+
+    def one_of(self, choices: Sequence[Choice]) -> Choice:
+        return choices[self.count(0, len(choices) - 1)]
+
     def between(self, low: float, high: float) -> float:
         return float(self.rng.uniform(low, high))
 
@@ -35,7 +44,7 @@ class Canvas:
         return math.exp(self.between(math.log(low), math.log(high)))
 
     def colour(self, rgb: tuple[float, float, float], spread: float = 0.1) -> Array:
-        varied = np.array(rgb) * self.rng.lognormal(0, spread, 3) * self.between(0.6, 1.3)
+        varied: Array = np.array(rgb) * self.rng.lognormal(0, spread, 3) * self.between(0.6, 1.3)
         return varied.astype(np.float32)
 
     def noise(
@@ -48,7 +57,7 @@ class Canvas:
     ) -> Array:
         """Smooth noise of unit variance, `scale` px across and `stretch` times that along."""
         side = self.size if stretch == 1 else int(self.size * 1.45)
-        field = np.zeros((2, 2), np.float32)
+        field: Array = np.zeros((2, 2), np.float32)
         for octave in range(octaves):
             cell = max(scale / 2**octave, 1)
             shape = (int(side / cell) + 3, int(side / cell / stretch) + 3)
@@ -58,7 +67,7 @@ class Canvas:
                 break
         field = cv2.resize(field, (side, side), interpolation=cv2.INTER_CUBIC)
         if stretch != 1:
-            turn = cv2.getRotationMatrix2D((side / 2, side / 2), -math.degrees(angle), 1)
+            turn: Array = cv2.getRotationMatrix2D((side / 2, side / 2), -math.degrees(angle), 1)
             turn[:, 2] -= (side - self.size) / 2
             field = cv2.warpAffine(field, turn, (self.size, self.size))
         mean, spread = cv2.meanStdDev(field)
@@ -66,7 +75,7 @@ class Canvas:
 
     def patches(self, scale: float, level: float, softness: float, gain: float = 0.6) -> Array:
         """Ragged blobs, 1 inside: a higher level leaves fewer."""
-        return np.clip((self.noise(scale, 6, gain) - level) / softness, 0, 1)
+        return np.asarray(np.clip((self.noise(scale, 6, gain) - level) / softness, 0, 1))
 
     def along(self, angle: float) -> Array:
         """Each pixel's coordinate in a direction, from the middle of the canvas."""
@@ -115,7 +124,7 @@ class Stencil:
 
 
 def _fixed_point(points: Array) -> Array:
-    return (((points + 0.5) * SUPERSAMPLING - 0.5) * 2**_SHIFT).astype(np.int32)
+    return np.asarray(((points + 0.5) * SUPERSAMPLING - 0.5) * 2**_SHIFT, np.int32)
 
 
 def three(field: Array) -> Array:

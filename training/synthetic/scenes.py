@@ -27,15 +27,23 @@ class Materials:
     labelled: Sequence[Example] = ()
 
 
-def scene(seed: Sequence[int], materials: Materials, blasted_share: float = 0.25) -> Example:
+@dataclass(frozen=True)
+class Scene:
+    example: Example
+    scales: tuple[float, float]  # the least and most that it may be enlarged
+
+
+def scene(seed: Sequence[int], materials: Materials, blasted_share: float) -> Scene:
     canvas = Canvas(SIZE, np.random.default_rng(seed))
-    if canvas.chance(blasted_share):
+    blasted = canvas.chance(blasted_share)
+    if blasted:
         _blasted_face(canvas, materials)
     elif materials.labelled and canvas.chance(0.25):
         _jointed_photo(canvas, materials)
     else:
         _outcrop(canvas, materials)
-    return Example.from_centrelines(exposed(canvas), canvas.centrelines, canvas.trust)
+    example = Example.from_centrelines(exposed(canvas), canvas.centrelines, canvas.trust)
+    return Scene(example, (0.85, 2.7) if blasted else (0.7, 1.8))
 
 
 def exposed(canvas: Canvas) -> Array:
@@ -50,6 +58,8 @@ def _outcrop(canvas: Canvas, materials: Materials) -> None:
     surfaces.roughen(canvas, relief)
     if canvas.chance(0.45):
         surfaces.foliate(canvas)
+    if canvas.chance(0.4):
+        surfaces.spall(canvas)
     surfaces.stain(canvas)
     if canvas.chance(0.2):
         surfaces.add_veins(canvas)
@@ -76,26 +86,36 @@ def _blasted_face(canvas: Canvas, materials: Materials) -> None:
     surfaces.colour_rock(canvas, materials.rock, canvas.log_between(0.01, 0.08))
     grey = canvas.albedo.mean(axis=2, keepdims=True)
     canvas.albedo = (grey + (canvas.albedo - grey) * canvas.between(0, 0.6)) * canvas.between(
-        0.5, 1
+        0.65, 1.1
     )
     surfaces.roughen(canvas, canvas.log_between(0.1, 0.7))
+    if canvas.chance(0.4):
+        surfaces.add_dust(canvas)
+    if canvas.chance(0.2):
+        surfaces.foliate(canvas)
+    if canvas.chance(0.2):
+        surfaces.add_veins(canvas)
     if canvas.chance(0.5):
         pile_blocks(canvas)
     else:
         cut_ledges(canvas)
-    joints = network(canvas, canvas.rng.integers(0, 4), canvas.log_between(0.8, 8), 6)
+    joints = network(canvas, canvas.count(0, 2), canvas.log_between(0.8, 8), 6)
     open_slots(canvas, joints, 0.35, weathered=False)
     if canvas.chance(0.08):
         surfaces.add_drill_marks(canvas)
     gloss = canvas.log_between(0.03, 0.4) * canvas.chance(0.6)
-    light(canvas, canvas.between(45, 82), canvas.between(0.2, 0.65), gloss, shadowed=False)
-    canvas.albedo = blurred(canvas.albedo, canvas.log_between(0.4, 1.8))  # dim light, long lens
+    light(canvas, canvas.between(45, 82), canvas.between(0.3, 0.75), gloss, shadowed=False)
+    # Underground pictures are soft, flat and grainy.
+    haze = float(canvas.albedo.mean()) * canvas.between(0, 0.6)
+    canvas.albedo = blurred(canvas.albedo, canvas.log_between(0.4, 1.3)) * 0.8 + haze * 0.6
     doubt_unseen(canvas)
+    grain = canvas.rng.standard_normal(canvas.albedo.shape, np.float32)
+    canvas.albedo += blurred(grain, 0.8) * canvas.log_between(0.005, 0.06)
 
 
 def _jointed_photo(canvas: Canvas, materials: Materials) -> None:
-    photo = materials.labelled[canvas.rng.integers(len(materials.labelled))]
-    top, left = (canvas.rng.integers(side - SIZE + 1) for side in photo.distance.shape)
+    photo = canvas.one_of(materials.labelled)
+    top, left = (canvas.count(0, side - SIZE) for side in photo.distance.shape)
     box = (slice(top, top + SIZE), slice(left, left + SIZE))
     canvas.albedo = photo.rgb[box] / np.float32(255)
     canvas.centrelines[photo.distance[box] == 0] = 1

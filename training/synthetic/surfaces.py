@@ -24,12 +24,12 @@ ROCK_COLOURS = (
 
 
 def rock_colour(canvas: Canvas) -> Array:
-    return canvas.colour(ROCK_COLOURS[canvas.rng.integers(len(ROCK_COLOURS))], 0.03)
+    return canvas.colour(canvas.one_of(ROCK_COLOURS), 0.03)
 
 
 def photographed(canvas: Canvas, textures: Sequence[Array]) -> Array:
     """One of the textures, turned, scaled and mirrored to fill the canvas."""
-    texture = textures[canvas.rng.integers(len(textures))]
+    texture = canvas.one_of(textures)
     centre = canvas.rng.uniform(0.3, 0.7, 2) * texture.shape[1::-1]
     turn = cv2.getRotationMatrix2D(centre, canvas.between(0, 360), canvas.log_between(0.55, 1.7))
     turn[:, 2] += canvas.size / 2 - centre
@@ -80,6 +80,28 @@ def roughen(canvas: Canvas, amount: float) -> None:
         pits = np.clip((pits - canvas.between(1.8, 2.8)) * 2.5, 0, 1) * canvas.patches(90, -0.7, 1)
         canvas.shade(1 - pits * canvas.between(0.4, 0.85))
         canvas.height -= pits * 2
+
+
+def spall(canvas: Canvas) -> None:
+    """Scars where weathered flakes have fallen. Their short rims throw crack-like shadows."""
+    rng, scars = canvas.rng, np.zeros((canvas.size, canvas.size), np.float32)
+    angle, size = canvas.between(0, math.pi), canvas.log_between(5, 22)
+    axes = np.array([[math.cos(angle), math.sin(angle)], [-math.sin(angle), math.cos(angle)]])
+    axes[0] *= canvas.log_between(1, 2.5)
+    for _ in range(int(canvas.log_between(3, 45))):
+        corners = rng.uniform(0, canvas.size, 2) + rng.normal(0, size, (6, 2)) @ axes
+        cv2.fillConvexPoly(scars, cv2.convexHull(corners.astype(np.int32)), rng.uniform(0.3, 1))
+    scars = blurred(canvas.warped(scars, canvas.between(1, 4), 25), canvas.log_between(0.5, 2))
+    rims = (scars - blurred(scars, 9)) * canvas.patches(35, -0.5, 1.5, 0.4)
+    canvas.height -= rims * canvas.log_between(3, 16)
+
+
+def add_dust(canvas: Canvas) -> None:
+    """Pale dust and mineral skins, in ragged patches that ignore the blocks beneath."""
+    scale, stretch = canvas.log_between(12, 70), canvas.log_between(1.01, 4)
+    field = canvas.noise(scale, 6, canvas.between(0.7, 0.95), stretch, canvas.between(0, math.pi))
+    dust = np.clip((field - canvas.between(-0.3, 1.2)) * canvas.log_between(0.7, 4), 0, 1)
+    canvas.shade(1 + dust * canvas.patches(140, -0.8, 1) * canvas.between(0.3, 1.3))
 
 
 def stain(canvas: Canvas) -> None:

@@ -71,7 +71,7 @@ class Scsa(nn.Module):
         return features * channels.sigmoid().unsqueeze(3)
 
     def _strip_attention(self, strip: Tensor, norm: nn.GroupNorm) -> Tensor:
-        parts = strip.split(strip.shape[1] // len(self.strips), dim=1)
+        parts = torch.split(strip, strip.shape[1] // len(self.strips), dim=1)
         mixed = [convolve(part) for convolve, part in zip(self.strips, parts, strict=True)]
         attention: Tensor = norm(torch.cat(mixed, dim=1)).sigmoid()
         return attention
