@@ -14,6 +14,8 @@ from pyogrio import raw
 from rasterio import Affine
 from scipy import ndimage
 
+from fracture_mapper import api
+from fracture_mapper.analysis.vectors import read_layer
 from tests.files import UTM, write_raster
 
 # On UTM's central meridian, grid north is true north.
@@ -188,3 +190,15 @@ def write_ply(path, xyz, colours, encoding="binary_little_endian"):
             rows["xyz"], rows["rgb"] = xyz, colours
             file.write(rows.tobytes())
     return path
+
+
+def analysed(folder, slope, lines, heights=None, **options):
+    """The rows of each layer, and the warnings, of some traces analysed on their slope."""
+    folder.mkdir(exist_ok=True)
+    dsm = options.pop("dsm", None) or slope.write_dsm(folder / "dsm.tif", heights)
+    source, result = slope.write_lines(folder / "lines.gpkg", lines), folder / "result.gpkg"
+    summary = api.analyse(source, result, dsm=dsm, **{**slope.options, **options})
+    names = ("traces", "sets", "branches", "summary")
+    return {name: read_layer(result, name).rows() for name in names} | {
+        "warnings": summary["warnings"]
+    }

@@ -49,7 +49,8 @@ class LocalSlope:
         """The part of the mapped area that these cells cover, on the ground."""
         surface, cell = self.surface, self.stride * self.surface.slopes.cell
         cells = cells & _middles(surface.slopes.measured, self.stride)
-        to_dsm = surface.slopes.transform * Affine.scale(self.stride)
+        side, _, left, _, _, top = surface.slopes.transform[:6]
+        to_dsm = Affine(side * self.stride, 0, left, 0, side * self.stride, top)
         outlines = features.shapes(cells.astype(np.uint8), cells, transform=to_dsm)
         in_dsm = shapely.MultiPolygon([shapely.geometry.shape(shape) for shape, _ in outlines])
         ground = surface.frame.to_ground(shapely.transform(in_dsm, surface.heights.to_map))

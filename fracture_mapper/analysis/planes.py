@@ -84,6 +84,7 @@ def fit_planes(
     """
     planes = Planes.unknown(count)
     least = max(_NOISES * surface.noise, _CELLS * surface.heights.cell, _PIXELS * pixel)
+    misplacement = max(pixel, surface.noise) / 4
     lengths = np.bincount(trace, shapely.length(pieces), count)
     for batch in job.track(surface.batches(pieces, trace), "Fitting planes"):
         drape = surface.drape(pieces[batch])
@@ -99,7 +100,7 @@ def fit_planes(
         points = _averaged(drape.points[known], (np.cumsum(sizes) - sizes)[usable], sizes[usable])
         long_enough = lengths[rows] * cover[usable] >= _FEWEST_CELLS * surface.heights.cell
         face = normals_of(surface.gradients(points[..., :2]).mean(axis=1))
-        planes.update(rows, _fit(points, face, np.where(long_enough, least, np.inf), pixel))
+        planes.update(rows, _fit(points, face, np.where(long_enough, least, np.inf), misplacement))
     return planes
 
 
@@ -111,22 +112,24 @@ def _averaged(points: Floats, starts: Indices, sizes: Indices) -> Floats:
     return np.asarray(np.diff(at_edges, axis=1) * (_POINTS / sizes)[:, None, None] + points[0])
 
 
-def _fit(points: Floats, face: Floats, least_relief: Floats, pixel: float) -> Planes:
+def _fit(points: Floats, face: Floats, least_relief: Floats, misplacement: float) -> Planes:
     points = points - points.mean(axis=1, keepdims=True)
-    planes = _fit_trusting(_MOST, points, face, least_relief, pixel)
+    planes = _fit_trusting(_MOST, points, face, least_relief, misplacement)
     # A shorter turn is believed if the image shows it too, as it would not show a bush.
     along, aside = dot(points, planes.line[:, None]), np.cross(planes.line, (0, 0, 1))
     turn = _departure(_NEARLY_ALL, along, dot(points, aside[:, None]))
     again = np.flatnonzero(np.isnan(planes.error) & (turn >= least_relief / 2))
     if len(again):
-        second = _fit_trusting(_NEARLY_ALL, points[again], face[again], least_relief[again], pixel)
+        second = _fit_trusting(
+            _NEARLY_ALL, points[again], face[again], least_relief[again], misplacement
+        )
         better = np.isfinite(second.error) & (second.quality >= _CLEAR_QUALITY)
         planes.update(again[better], second, better)
     return planes
 
 
 def _fit_trusting(
-    trusted: int, points: Floats, face: Floats, least_relief: Floats, pixel: float
+    trusted: int, points: Floats, face: Floats, least_relief: Floats, misplacement: float
 ) -> Planes:
     """Planes judged by so many of each trace's centred points, whichever suit best."""
     extents, axes = principal_axes(points, np.ones(points.shape[:2]))
@@ -136,7 +139,7 @@ def _fit_trusting(
     residuals = dot(centred, pole[:, None])
     misfit = _trusted_size(trusted, residuals)
     relief = _departure(trusted, dot(points, line[:, None]), dot(points, face[:, None]))
-    error = _error(centred, weights, residuals, pixel)
+    error = _error(centred, weights, residuals, misplacement)
     exposed = relief >= np.maximum(least_relief, _WAVINESS * length)
     quality = np.clip(1 - misfit / np.where(exposed, relief, np.nan), 0, 1)
     fixed = (quality >= _LEAST_QUALITY) & (error <= _LARGEST_ERROR_DEG)
@@ -173,17 +176,17 @@ def _departure(trusted: int, along: Floats, out: Floats) -> Floats:
     return np.asarray(bands.min(axis=(1, 2)) / 2)
 
 
-def _error(centred: Floats, weights: Floats, residuals: Floats, pixel: float) -> Floats:
+def _error(centred: Floats, weights: Floats, residuals: Floats, misplacement: float) -> Floats:
     """The 95% uncertainty of the plane's roll about the trace, which is its weakest direction.
 
     Neighbouring points share their errors, so only each wave in the residuals counts as an
-    observation. A quarter of a pixel of misplacement is taken never to average out.
+    observation. The misplacement of the whole line never averages out.
     """
     misfit, breadth = principal_axes(centred, weights)[0].T[:2]
     runs = 1 + np.count_nonzero(np.diff(residuals > 0, axis=1), axis=1)
     freedom = np.maximum(runs / 2 - 1, 1.5)
     scatter = stdtrit(freedom, 0.975) * misfit / np.sqrt(freedom)
-    return np.asarray(np.degrees(np.arctan2(np.hypot(scatter, pixel / 4), breadth)))
+    return np.asarray(np.degrees(np.arctan2(np.hypot(scatter, misplacement), breadth)))
 
 
 def _about_mean(points: Floats, weights: Floats) -> Floats:
