@@ -5,9 +5,11 @@ from __future__ import annotations
 # Okabe and Ito's palette, the hues that stand out most on grey rock first.
 _SET_COLOURS = ("#D55E00", "#0072B2", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#F0E442")
 RANDOM = "#4D4D4D"
+RANDOM_FILL = "#A6A6A6"
 # Samples of matplotlib's plasma, whose lightness falls steadily, so it also prints in grey.
 _RAMP = ("#FDC328", "#F89540", "#E66C5C", "#CC4778", "#AA2395", "#7E03A8", "#4C02A1", "#0D0887")
-INTENSITY = ("#FFFFD4", "#FEE391", "#FEC44F", "#FE9929", "#D95F0E", "#993404")
+# ColorBrewer's YlOrBr.
+INTENSITY = ("#FFFFD4", "#FEE391", "#FEC44F", "#FE9929", "#EC7014", "#CC4C02", "#8C2D04")
 NODES = {"I": "#009E73", "Y": "#D55E00", "X": "#0072B2", "E": "#999999"}
 
 
@@ -25,6 +27,6 @@ def set_weight(set_id: int) -> float:
     return {0: 0.45, 1: 1.0}.get(set_id, 0.7)
 
 
-def ramp(steps: int) -> list[str]:
-    """Two to eight colours for ordered classes, light to dark."""
-    return [_RAMP[round(step * (len(_RAMP) - 1) / (steps - 1))] for step in range(steps)]
+def ramp(steps: int, colours: tuple[str, ...] = _RAMP) -> list[str]:
+    """Evenly spread colours for two or more ordered classes, light to dark."""
+    return [colours[round(step * (len(colours) - 1) / (steps - 1))] for step in range(steps)]

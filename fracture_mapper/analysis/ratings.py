@@ -1,0 +1,72 @@
+"""The inputs to the RMR (Bieniawski 1989) and Q (Barton 1974) systems that a trace map can give.
+
+Each takes the least favourable set or direction. There is no total: strength, roughness,
+alteration, infill, water and stress do not show in an image.
+"""
+
+from __future__ import annotations
+
+from bisect import bisect_right
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from fracture_mapper.analysis.classes import PERSISTENCE_M
+from fracture_mapper.analysis.layers import Layer
+
+Row = Mapping[str, Any]
+_RQD_LIMITS, _RQD_RATINGS = (25, 50, 75, 90), (3, 8, 13, 17, 20)
+_SPACING_LIMITS_M, _SPACING_RATINGS = (0.06, 0.2, 0.6, 2), (5, 8, 10, 15, 20)
+_PERSISTENCE_RATINGS = dict(zip(PERSISTENCE_M.names, (6, 4, 2, 1, 0), strict=True))
+_JN = {1: (2, 3), 2: (4, 6), 3: (9, 12)}  # without random joints, and with them
+_JN_OF_MORE = 15
+_LEAST_Q_RQD = 10
+
+
+@dataclass(frozen=True)
+class Rated:
+    row: Row  # the set or the direction that governs
+    rating: int
+
+
+@dataclass(frozen=True)
+class Ratings:
+    rqd: Rated | None
+    spacing: Rated | None
+    persistence: Rated | None
+    jn: int | None  # None where the sets are bins, or none was found
+    has_random: bool
+
+    @classmethod
+    def of(cls, sets: Sequence[Row], directions: Layer | None, binned: bool) -> Ratings:
+        """From the rows of `sets`, and a fan's RQD by direction."""
+        fanned = [row for row in directions.rows() if row["rqd"] is not None] if directions else []
+        worst = min(fanned, key=lambda row: row["rqd"], default=None)
+        spaced = (row for row in sets if row["spacing_m"] is not None)
+        closest = min(spaced, key=lambda row: row["spacing_m"], default=None)
+        classed = (row for row in sets if row["persistence"])
+        longest = min(classed, key=lambda r: _PERSISTENCE_RATINGS[r["persistence"]], default=None)
+        count = sum(1 for row in sets if row["set_id"])
+        random = count < len(sets)
+        return cls(
+            _rated(worst, "rqd", _RQD_LIMITS, _RQD_RATINGS),
+            _rated(closest, "spacing_m", _SPACING_LIMITS_M, _SPACING_RATINGS),
+            Rated(longest, _PERSISTENCE_RATINGS[longest["persistence"]]) if longest else None,
+            None if binned or not count else _JN[count][random] if count in _JN else _JN_OF_MORE,
+            random,
+        )
+
+    @property
+    def block_size(self) -> float | None:
+        """RQD / Jn, the first quotient of Q."""
+        if not (self.rqd and self.jn):
+            return None
+        return float(max(self.rqd.row["rqd"], _LEAST_Q_RQD) / self.jn)
+
+
+def _rated(
+    row: Row | None, field: str, limits: Sequence[float], ratings: Sequence[int]
+) -> Rated | None:
+    return Rated(row, ratings[bisect_right(limits, np.round(row[field], 9))]) if row else None

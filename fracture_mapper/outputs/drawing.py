@@ -1,0 +1,64 @@
+"""The look that all the report's figures share, and how they become files."""
+
+from __future__ import annotations
+
+import io
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import matplotlib
+from matplotlib.figure import Figure
+
+PAGE_WIDTH_IN = 7.0
+INK = "#1F2933"
+_DPI = 250
+_LOOK: Any = {
+    "font.family": "sans-serif",
+    "font.sans-serif": ["Arial", "Liberation Sans", "Helvetica", "DejaVu Sans"],
+    "font.size": 8,
+    "text.color": INK,
+    "text.parse_math": False,  # a dollar sign in a set's name is a dollar sign
+    "axes.edgecolor": "#7B8794",
+    "axes.labelcolor": INK,
+    "axes.linewidth": 0.6,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "grid.color": "#D3D9DF",
+    "grid.linewidth": 0.5,
+    "legend.frameon": False,
+    "legend.fontsize": 7.5,
+    "xtick.color": "#52606D",
+    "ytick.color": "#52606D",
+    "svg.fonttype": "none",  # text stays text: editable, and in any script that the reader has
+    "svg.hashsalt": "fracture-mapper",
+}
+_OPTIONS: dict[str, dict[str, Any]] = {
+    "svg": {"metadata": {"Date": None, "Creator": None}},
+    "png": {},
+    "jpeg": {"pil_kwargs": {"quality": 85, "subsampling": 0}},
+}
+
+
+@contextmanager
+def house_style() -> Iterator[None]:
+    """Figures are made and saved in this, whatever the user's own matplotlib settings."""
+    with matplotlib.rc_context(), warnings.catch_warnings():
+        matplotlib.rcdefaults()
+        matplotlib.rcParams.update(_LOOK)
+        warnings.filterwarnings("ignore", "Glyph .* missing from")
+        yield
+
+
+def encode(figure: Figure, kind: str) -> bytes:
+    """A figure as "svg", "png" or "jpeg"."""
+    file = io.BytesIO()
+    figure.savefig(file, format=kind, dpi=_DPI, **_OPTIONS[kind])
+    return file.getvalue()
+
+
+def shortened(name: str, most: int = 20) -> str:
+    """A name that fits a legend, on one line and with nothing that SVG forbids."""
+    name = "".join(letter if letter.isprintable() else " " for letter in name)
+    return name if len(name) <= most else name[: most - 1] + "…"
