@@ -33,6 +33,7 @@ class OperationAlgorithm(QgsProcessingAlgorithm):
     def __init__(self, operation: Operation) -> None:
         super().__init__()
         self._operation = operation
+        self._layers = operation.layers
         self._refusal: QgsProcessingException | None = None
         self._group: ResultGroup | None = None
         self._to_load: list[Parameter] = []
@@ -88,7 +89,7 @@ class OperationAlgorithm(QgsProcessingAlgorithm):
             self._python = engine.python()
             self._request = Request(self, self._operation, parameters, context)
             self._plan_loading(context)
-            self._open = OpenOutputs(list(self._request.outputs.values()), context)
+            self._open = OpenOutputs(self._files(), context)
             self._open.inputs = self._request.layers
             self._open.check()
         except QgsProcessingException as error:
@@ -110,10 +111,14 @@ class OperationAlgorithm(QgsProcessingAlgorithm):
             with self._request.ready(feedback) as values:
                 summary = engine.call(self._python, operation, values, feedback, self._open.release)
         finally:
-            self._open.restore([layer.name for layer in operation.layers])
+            self._open.restore([layer.name for layer in self._layers])
         if self._group:
             self._load(self._group, summary, context)
         return self._outputs(summary)
+
+    def _files(self) -> list[Path]:
+        """The files that a run may replace."""
+        return list(self._request.outputs.values())
 
     def _plan_loading(self, context: QgsProcessingContext) -> None:
         """Take over the outputs that QGIS was asked to open: it would show one layer of each."""
@@ -128,7 +133,7 @@ class OperationAlgorithm(QgsProcessingAlgorithm):
         output = self._request.outputs[self._to_load[0]]
         is_temporary = output.is_relative_to(QgsProcessingUtils.tempFolder())
         name = self.displayName() if is_temporary else output.stem
-        self._group = ResultGroup(project, name, is_temporary, list(self._request.outputs.values()))
+        self._group = ResultGroup(project, name, is_temporary, self._files())
 
     def _load(
         self, group: ResultGroup, summary: dict[str, Any], context: QgsProcessingContext
@@ -136,7 +141,7 @@ class OperationAlgorithm(QgsProcessingAlgorithm):
         for parameter in self._to_load:
             path = self._request.outputs[parameter]
             if parameter.kind is Kind.NEW_GEOPACKAGE:
-                group.add_geopackage(path, self._operation.layers, context)
+                group.add_geopackage(path, self._layers, context)
             elif path.exists():
                 group.add_raster(path, parameter.label, context)
 
@@ -157,17 +162,22 @@ class DemoAlgorithm(OperationAlgorithm):
 
     def initAlgorithm(self, configuration: object = None) -> None:
         super().initAlgorithm()
+        self._layers = MAP.layers
         self.addOutput(QgsProcessingOutputHtml("REPORT", "Report"))
+
+    def _files(self) -> list[Path]:
+        return [path for folder in super()._files() for path in folder.glob("*.gpkg")]
 
     def _plan_loading(self, context: QgsProcessingContext) -> None:
         if context.project():
-            files = [path for folder in self._request.outputs.values() for path in folder.glob("*")]
-            self._group = ResultGroup(context.project(), "Fracture Mapper demo", True, files)
+            self._group = ResultGroup(
+                context.project(), "Fracture Mapper demo", True, self._files()
+            )
 
     def _load(
         self, group: ResultGroup, summary: dict[str, Any], context: QgsProcessingContext
     ) -> None:
-        group.add_geopackage(Path(summary["result"]), MAP.layers, context)
+        group.add_geopackage(Path(summary["result"]), self._layers, context)
         if "image" not in self._request.values:
             group.add_raster(Path(summary["image"]), "Sample", context)
 

@@ -34,6 +34,7 @@ from qgis.PyQt.QtNetwork import QNetworkProxy
 from ..operations.mapping import DOCTOR
 from . import engine
 from .child import Child, clean_environment
+from .parameters import ANY_FILE
 
 PYTHON_VERSIONS = ">=3.11,<3.15"
 _WINDOWS = sys.platform == "win32"
@@ -58,7 +59,7 @@ class InstallEngine(QgsProcessingAlgorithm):
         return (
             "Downloads the libraries that do the mapping into a private folder of this QGIS "
             "profile, and tests them on a sample. QGIS's own Python is not changed. It needs the "
-            "internet once, and about 1 GB of disk, or 7 GB with GPU and training support.\n"
+            "internet once, and about 1.5 GB of disk, or 7 GB with GPU and training support.\n"
             "If it is interrupted, run it again."
         )
 
@@ -71,6 +72,7 @@ class InstallEngine(QgsProcessingAlgorithm):
         )
         existing = QgsProcessingParameterFile("PYTHON", "Use this Python instead", optional=True)
         existing.setHelp("A Python program that already has the engine's libraries.")
+        existing.setFileFilter(ANY_FILE)
         existing.setFlags(existing.flags() | QgsProcessingParameterDefinition.Flag.FlagAdvanced)
         self.addParameter(existing)
         self.addOutput(QgsProcessingOutputFile("OUTPUT", "The engine's Python"))

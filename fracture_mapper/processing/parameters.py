@@ -29,6 +29,9 @@ from qgis.core import (
 
 from ..operations.schema import OUTPUT_KINDS, Kind, Operation, Parameter
 
+# QGIS refuses a file that its filter does not match, and its own default demands an ending.
+ANY_FILE = "All files (*)"
+
 _FLAG = QgsProcessingParameterDefinition.Flag
 _SOURCE = QgsProcessing.SourceType
 _CLASSES = {
@@ -76,7 +79,7 @@ def definitions(name: str, parameter: Parameter) -> list[QgsProcessingParameterD
         return [definition]
     chooser = QgsProcessingParameterFile(f"{name}_FILE", f"{parameter.label} file", optional=True)
     chooser.setHelp(f"A file of your own, to use in place of “{parameter.label}”.")
-    chooser.setFileFilter(_filter(parameter.suffixes))
+    chooser.setFileFilter(_input_filter(parameter))
     chooser.setFlags(chooser.flags() | _FLAG.FlagAdvanced)
     return [definition, chooser]
 
@@ -104,15 +107,16 @@ def _constrain(definition: QgsProcessingParameterDefinition, parameter: Paramete
         definition.setParentLayerParameterName("INPUT")
     elif kind is Kind.FOLDER:
         definition.setBehavior(QgsProcessingParameterFile.Behavior.Folder)
-    elif kind is Kind.FILE and parameter.suffixes:
-        patterns = " ".join(f"*{suffix}" for suffix in parameter.suffixes)
-        definition.setFileFilter(f"{parameter.label} ({patterns})")
+    elif kind is Kind.FILE:
+        definition.setFileFilter(_input_filter(parameter))
     elif kind is Kind.NEW_FILE and parameter.suffixes:
-        definition.setFileFilter(_filter(parameter.suffixes))
+        formats = (f"{suffix[1:].upper()} files (*{suffix})" for suffix in parameter.suffixes)
+        definition.setFileFilter(";;".join(formats))
 
 
-def _filter(suffixes: tuple[str, ...]) -> str:
-    return ";;".join(f"{suffix[1:].upper()} files (*{suffix})" for suffix in suffixes)
+def _input_filter(parameter: Parameter) -> str:
+    patterns = " ".join(f"*{suffix}" for suffix in parameter.suffixes)
+    return f"{parameter.label} ({patterns});;{ANY_FILE}" if patterns else ANY_FILE
 
 
 def is_blank(value: Any, context: QgsProcessingContext) -> bool:

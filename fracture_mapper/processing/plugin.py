@@ -50,10 +50,6 @@ class Provider(QgsProcessingProvider):
     def supportedOutputRasterLayerExtensions(self) -> list[str]:
         return ["tif", "tiff"]
 
-    def supportedOutputRasterLayerFormatAndExtensions(self) -> list[tuple[str, str]]:
-        """What QGIS 4 asks in place of the above."""
-        return [("GTiff", ending) for ending in self.supportedOutputRasterLayerExtensions()]
-
     def supportsNonFileBasedOutput(self) -> bool:
         return False
 

@@ -83,3 +83,8 @@ def test_a_value_reaches_the_engine_as_given_and_an_unset_one_does_not(kind, giv
     made = OperationAlgorithm(operation)
     made.initAlgorithm()
     assert Request(made, operation, given, QgsProcessingContext()).values == expected
+
+
+@pytest.mark.parametrize("name", ["WALL.LAZ", "wall.las", "wall"])
+def test_the_engine_and_not_the_file_filter_judges_an_input_file(name):
+    assert algorithm("faceortho").parameterDefinition("INPUT").checkValueIsAcceptable(name)
