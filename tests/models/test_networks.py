@@ -1,0 +1,57 @@
+import numpy as np
+import pytest
+import torch
+from torch.utils.flop_counter import FlopCounterMode
+
+from fracture_mapper.models.conversion import load_network
+from fracture_mapper.models.cpu import CpuBackend
+from fracture_mapper.models.file import load_model
+from fracture_mapper.models.gpu import TorchBackend
+from fracture_mapper.models.networks import build
+from tests.files import drawn_rock
+
+
+def size_of(network):
+    with FlopCounterMode(display=False) as counter:
+        network.eval().to("meta")(torch.zeros(1, 3, 512, 512, device="meta"))
+    return sum(p.numel() for p in network.parameters()), counter.get_total_flops() / 2
+
+
+def test_msem_and_its_baseline_are_the_papers_size():
+    assert size_of(build("msem")) == pytest.approx((6.02e6, 30.2e9), rel=0.05)
+    plain = build("msem", {"magf": False, "scsa": False, "eucb": False})
+    assert size_of(plain) == pytest.approx((5.82e6, 26.5e9), rel=0.02)
+
+
+@pytest.mark.parametrize("architecture", ["msem", "msem-light"])
+@pytest.mark.parametrize("module", ["aspp", "magf", "scsa", "eucb"])
+def test_each_module_can_be_switched_off(architecture, module):
+    network = build(architecture, {module: False}).eval()
+    assert module not in {type(part).__name__.lower() for part in network.modules()}
+    assert network(torch.zeros(1, 3, 64, 96)).shape == (1, 1, 64, 96)
+
+
+@pytest.mark.parametrize("name", ["msem", "msem-light"])
+@pytest.mark.parametrize("device", ["cpu", "cuda", "mps"])
+def test_torch_agrees_with_the_cpu_runtime(name, device):
+    if device != "cpu" and not getattr(torch, device).is_available():
+        pytest.skip(f"needs a {device} device")
+    model, shape = load_model(name), (192, 256)
+    tiles = [drawn_rock(256, seed)[0][:192] for seed in range(3)]
+    expected = np.array(list(CpuBackend(model, shape).predict(tiles)))
+    found = np.array(list(TorchBackend(load_network(model), device, shape).predict(tiles)))
+    assert (expected > 0.5).mean() > 0.01
+    assert ((found > 0.5) != (expected > 0.5)).sum() < 0.08 * (expected > 0.5).sum()
+
+
+def test_running_out_of_memory_halves_the_batch():
+    class Cramped(torch.nn.Module):
+        def forward(self, rgb):
+            if len(rgb) > 2:
+                raise torch.OutOfMemoryError("CUDA out of memory")
+            return rgb[:, :1] - 4.0
+
+    backend = TorchBackend(Cramped(), "cpu", (4, 4))
+    backend._batch = 8
+    maps = list(backend.predict(np.full((4, 4, 3), level, np.uint8) for level in range(11)))
+    assert [m[0, 0] for m in maps] == pytest.approx(1 / (1 + np.exp(4 - np.arange(11))))
