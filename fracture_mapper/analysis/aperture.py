@@ -134,7 +134,7 @@ def _survey(job: Job, imagery: Imagery, stations: _Stations, side: int) -> tuple
         np.zeros(count, bool), np.zeros(count), np.zeros((count, len(SHAPE_PLACES)), np.float16)
     )
     seen = np.zeros(count, bool)
-    reach = SAMPLES / 2 * _STEPS_PX[-1] + _STATION_PX
+    reach = np.full(count, SAMPLES / 2 * _STEPS_PX[-1] + _STATION_PX)
     blocks = by_block(imagery.grid, stations.middles(np.arange(count)), reach, side)
     for window, members in job.track(blocks, "Measuring apertures"):
         pixels = imagery.read(window)
@@ -174,7 +174,9 @@ def _beside_another(job: Job, stations: _Stations, slots: Slots, traces: int) ->
     others = np.append(trace, -1)
     beside = np.zeros(len(trace), bool)
     for some in job.track(np.array_split(everyone, len(trace) // _CHUNK + 1), "Finding junctions"):
-        distance, near = tree.query(middles[some], 8, distance_upper_bound=_STATION_PX + 2 * radius.max())
+        distance, near = tree.query(
+            middles[some], 8, distance_upper_bound=_STATION_PX + 2 * radius.max()
+        )
         touching = distance < 0.7 * _STATION_PX + radius[some, None] + radius[near]
         beside[some] = (touching & (others[near] != trace[some, None])).any(axis=1)
     return beside

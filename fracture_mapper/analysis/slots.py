@@ -74,7 +74,9 @@ def find_slots(profiles: Floats, noise: Floats, step: float) -> Slots:
 def _along(sides: Floats, index: Floats) -> Floats:
     """One sample of each side, and NaN past its end."""
     inside = np.minimum(index, sides.shape[2] - 1).astype(int)
-    return np.where(index == inside, np.take_along_axis(sides, inside[..., None], 2)[..., 0], np.nan)
+    return np.where(
+        index == inside, np.take_along_axis(sides, inside[..., None], 2)[..., 0], np.nan
+    )
 
 
 def _half_depth(sides: Floats, floor: Floats, rock: Floats) -> Floats:
@@ -88,7 +90,9 @@ def _half_depth(sides: Floats, floor: Floats, rock: Floats) -> Floats:
 def _between(profiles: Floats, places: Floats) -> Floats:
     before = np.minimum(places.astype(int), SAMPLES - 2)
     index = before + SAMPLES * np.arange(len(profiles))[:, None]
-    return profiles.take(index) + (places - before) * (profiles.take(index + 1) - profiles.take(index))
+    return profiles.take(index) + (places - before) * (
+        profiles.take(index + 1) - profiles.take(index)
+    )
 
 
 def true_widths(apparent: Floats, shapes: Floats) -> Floats:

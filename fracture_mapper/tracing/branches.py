@@ -13,7 +13,6 @@ from fracture_mapper.job import Job
 from fracture_mapper.tracing.chains import FREE, Chains, partners_at
 from fracture_mapper.tracing.curves import Curves, Indices
 from fracture_mapper.tracing.graph import Graph
-from fracture_mapper.tracing.sampling import read_bytes
 from fracture_mapper.tracing.skeleton import MARGIN, Steps, find_steps
 
 _SPACING = 3.0
@@ -27,7 +26,7 @@ def read_graph(job: Job, raster: Probability, floor: int, side: int) -> tuple[Gr
     waiting, fresh, skipped = [Steps.none()], 0, False
     for block in job.track(raster.grid.blocks(side), "Thinning"):
         window = raster.grid.grown(block, MARGIN)
-        steps, lost = find_steps(read_bytes(raster, window), window, block, floor)
+        steps, lost = find_steps(raster.read_bytes(window)[0], window, block, floor)
         waiting.append(steps)
         fresh, skipped = fresh + len(steps.places), skipped or lost
         if fresh >= _STEPS_PER_BATCH:

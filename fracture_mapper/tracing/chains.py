@@ -93,7 +93,7 @@ def best_partners(a: Indices, b: Indices, gain: Floats, ends: int) -> Indices:
         alone = np.arange(len(members))
         rows, columns = np.r_[local[0], local[1], alone], np.r_[local[1], local[0], alone]
         # Whole numbers, since the solver can cycle on nearly equal fractions.
-        weights = np.r_[gain[joins], gain[joins], np.zeros(len(alone))] * 1e4 // 1 + 1
+        weights = np.r_[gain[joins], gain[joins], np.zeros(len(alone))] * 1e6 // 1 + 1
         _, choice = min_weight_full_bipartite_matching(
             csr_array((weights, (rows.astype(np.int32), columns.astype(np.int32)))), maximize=True
         )

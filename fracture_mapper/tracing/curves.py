@@ -6,7 +6,7 @@ marked band is. Curve `c` has two ends, numbered `2c` at its first point and `2c
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -21,6 +21,8 @@ Flags = NDArray[np.bool_]
 Shapes = NDArray[Any]
 
 XY, STRENGTH, WIDTH = slice(0, 2), 2, 3
+NEW = -1
+_BATCH = 200_000
 
 
 @dataclass(frozen=True)
@@ -93,6 +95,18 @@ class Curves:
         pieces.points[pieces.last] = self.at(curve, stop)
         return pieces
 
+    def split(self, curve: Indices, start: Floats, stop: Floats) -> tuple[Curves, Indices]:
+        """Take stretches, given in order, out of the curves.
+
+        Also gives the old end that each new end is, or NEW.
+        """
+        source = np.sort(np.r_[np.arange(len(self)), curve])
+        opens, closes = np.diff(source, prepend=-1) > 0, np.diff(source, append=len(self)) > 0
+        low, high = np.zeros(len(source)), self.lengths[source]
+        low[~opens], high[~closes] = stop, start
+        ends = np.where(np.c_[opens, closes], 2 * source[:, None] + (0, 1), NEW)
+        return self.cut(source, low, high), ends.ravel()
+
     def merged(self, sizes: Indices) -> Curves:
         """Each run of `sizes` consecutive curves as one."""
         return Curves(self.points, np.add.reduceat(self.counts, np.cumsum(sizes) - sizes))
@@ -114,8 +128,28 @@ class Curves:
     def mean(self, column: int) -> Floats:
         return np.add.reduceat(self.points[:, column], self.first, dtype=float) / self.counts
 
-    def median(self, column: int) -> Floats:
-        return quantiles(self.points[:, column], self.owner, len(self), 0.5)
+    def quantile(self, column: int, share: float) -> Floats:
+        parts = [
+            quantiles(part.points[:, column], part.owner, len(part), share)
+            for _, part in self.batches()
+        ]
+        return np.concatenate(parts)
+
+    def batches(self) -> Iterator[tuple[Indices, Curves]]:
+        """Runs of curves with their numbers, few enough that work on their points stays small."""
+        for curve in batches(self.counts):
+            start = self.first[curve[0]] if len(curve) else 0
+            counts = self.counts[curve]
+            yield curve, Curves(self.points[start : start + counts.sum()], counts)
+
+    def near(self, shapes: Shapes, distance: Floats) -> tuple[Indices, Indices]:
+        """Pairs of a shape and a curve that passes within the shape's distance of it."""
+        pairs = []
+        for curve, part in self.batches():
+            shape, found = shapely.STRtree(part.lines()).query(shapes, "dwithin", distance)
+            pairs.append([shape, curve[found]])
+        shape, curve = np.concatenate(pairs, axis=1)
+        return shape, curve
 
     def lines(self) -> Shapes:
         return np.asarray(shapely.linestrings(self.points[:, XY], indices=self.owner))
@@ -127,6 +161,12 @@ class Curves:
 def _exact(distance: Floats) -> Floats:
     """Rounded so that sums are exact, and a curve never depends on those stored before it."""
     return np.round(distance * 1024) / 1024
+
+
+def batches(sizes: Indices) -> list[Indices]:
+    """The numbers of some items, in runs whose sizes add up to a bounded total."""
+    batch = np.cumsum(sizes) // _BATCH
+    return np.split(np.arange(len(sizes)), np.flatnonzero(np.diff(batch)) + 1)
 
 
 def ranks(counts: Indices) -> Indices:

@@ -9,6 +9,7 @@ import shapely
 
 from fracture_mapper.detection.probability import Probability
 from fracture_mapper.job import Job
+from fracture_mapper.tracing.bodies import Bodies
 from fracture_mapper.tracing.chains import mutually_best
 from fracture_mapper.tracing.curves import (
     XY,
@@ -29,10 +30,12 @@ from fracture_mapper.tracing.sampling import profiles
 
 # Sizes are in band widths.
 _ARM = 3.0
-_LONGEST_RUN = 10.0  # a trace that meets its host at 6 degrees is hidden in it for this far
-_SHORTFALL = 1.0
+_LONGEST_RUN = 16.0  # a trace that meets its host at 4 degrees is hidden in it for this far
+_SHADOW = 0.5
 _SIDE_LANE = 0.35
-_SAMPLES = 61
+_SAMPLES = 161
+# How far short of a host or an edge a band may stop and still be taken to end on it.
+_MASK_SHORTFALL_PX, _FADED_SHORTFALL_PX = 3.0, 8.0
 _EDGE_PIECE = 64  # vertices; short pieces make the outline quick to search
 _NOTHING = -1
 
@@ -44,49 +47,37 @@ class Rays:
     start: Floats
     heading: Floats
     width: Floats
-    run: Floats  # how far the marked band goes on
+    reach: Floats  # how far it may go to meet something
     tip: Floats  # how far the trace goes on, if it ends in rock
-    root: Floats  # the junction that it was cut from, or else its tip
+    touch: Floats  # how near its tip another trace must be to count as its host
 
     def at(self, ends: Indices, distance: Floats) -> Floats:
         return self.start[ends] + self.heading[ends] * distance[:, None]
-
-    def reach(self, ends: Indices) -> Floats:
-        return self.run[ends] + _SHORTFALL * self.width[ends]
 
     def lines(self, ends: Indices, distance: Floats) -> Shapes:
         near = self.at(ends, np.full(len(ends), 0.01))  # clear of its own trace
         return np.asarray(shapely.linestrings(np.stack([near, self.at(ends, distance)], axis=1)))
 
 
-def cast_rays(
-    job: Job,
-    raster: Probability,
-    bodies: Curves,
-    widths: Floats,
-    strengths: Floats,
-    roots: Floats,
-    attached: Flags,
-    side: int,
-) -> Rays:
-    ends, width = np.arange(2 * len(bodies)), np.repeat(widths, 2)
-    start = bodies.inward(ends, np.zeros(len(ends)))[:, XY].astype(float)
-    heading = unit(start - bodies.inward(ends, _ARM * width)[:, XY])
+def cast_rays(job: Job, raster: Probability, bodies: Bodies, side: int) -> Rays:
+    curves = bodies.curves
+    ends, width = np.arange(2 * len(curves)), np.repeat(bodies.widths, 2)
+    start = curves.inward(ends, np.zeros(len(ends)))[:, XY].astype(float)
+    heading = unit(start - curves.inward(ends, _ARM * width)[:, XY])
     aside = across(heading) * _SIDE_LANE * width[:, None]
-    lanes = start[:, None] + aside[:, None] * np.array([0, -1, 1])[:, None]
-    far = lanes + (heading * _LONGEST_RUN * width[:, None])[:, None]
+    far = start + heading * _LONGEST_RUN * width[:, None]
     runs = np.empty((len(ends), 3))
-    for some, probability in profiles(job, raster, lanes, far, _SAMPLES, side):
-        level = np.minimum(probability[:, 0, 0], strengths[some // 2]) / 2
+    for some, probability in profiles(job, raster, start, far, aside, _SAMPLES, side):
+        level = np.minimum(probability[:, 0, 0], bodies.strengths[some // 2]) / 2
         runs[some] = _first_fall(probability - level[:, None, None]) / (_SAMPLES - 1)
     runs *= _LONGEST_RUN * width[:, None]
     # A round cap is the pen's, not the fracture's. It shows as side lanes that stop early.
     rounding = (runs[:, 0] - runs[:, 1:].mean(axis=1)) / (1 - np.sqrt(1 - 4 * _SIDE_LANE**2))
+    rounding *= runs[:, 1:].min(axis=1) > 0
     tip = np.maximum(runs[:, 0] - np.clip(rounding, 0, width / 2), 0.1)
-    # Past its junction, a band belongs to another trace.
-    tip = np.where(attached, np.clip(dot(roots - start, heading), 0.1, tip), tip)
-    root = np.where(attached[:, None], roots, start + heading * tip[:, None])
-    return Rays(start, heading, width, runs[:, 0], tip, root)
+    touch = np.where(bodies.attached, 1.5 * width, width / 2 + 1)
+    reach = runs[:, 0] + (_MASK_SHORTFALL_PX if raster.is_mask else _FADED_SHORTFALL_PX)
+    return Rays(start, heading, width, reach, tip, touch)
 
 
 def _first_fall(excess: Floats) -> Floats:
@@ -98,12 +89,13 @@ def _first_fall(excess: Floats) -> Floats:
 
 
 def finish(
-    bodies: Shapes, rays: Rays, closed: Flags, outline: shapely.Geometry, min_length: float
+    bodies: Shapes, rays: Rays, closed: Flags, outline: shapely.Geometry, min_length: Floats
 ) -> tuple[Shapes, Indices]:
-    """The whole traces of `min_length` or more, and which bodies they are."""
+    """The whole traces that reach their `min_length`, and which bodies they are."""
     hosts = np.r_[bodies, _edge_pieces(outline)]
     tree = shapely.STRtree(hosts)
     present = np.ones(len(hosts), bool)
+    present[_shadows(bodies, rays, tree)] = False
     stop, host = rays.start.copy(), np.full(len(rays.start), _NOTHING)
     loose = np.flatnonzero(~np.repeat(closed, 2))
     stop[1::2][closed] = rays.start[0::2][closed]
@@ -123,6 +115,19 @@ def finish(
     return lines[kept], kept
 
 
+def _shadows(bodies: Shapes, rays: Rays, tree: shapely.STRtree) -> Indices:
+    """Scraps that a longer trace was linked straight over, and that would count twice."""
+    lengths, width = shapely.length(bodies), rays.width[::2]
+    scraps = np.flatnonzero(lengths < _LONGEST_RUN * width)
+    middles = shapely.line_interpolate_point(bodies[scraps], 0.5, normalized=True)
+    found, other = tree.query(middles, "dwithin", _SHADOW * width[scraps])
+    scrap, cover = scraps[found], tree.geometries[other]
+    hidden = (other < len(bodies)) & (shapely.length(cover) > lengths[scrap])
+    for end in (2 * scrap, 2 * scrap + 1):
+        hidden &= shapely.dwithin(shapely.points(rays.start[end]), cover, _SHADOW * width[scrap])
+    return scrap[hidden]
+
+
 def _edge_pieces(outline: shapely.Geometry) -> Shapes:
     rings = shapely.get_rings(shapely.get_parts(outline))
     sides = shapely.get_num_coordinates(rings) - 1
@@ -139,7 +144,7 @@ def _stops(
 ) -> tuple[Floats, Indices]:
     """Where ends stop and on what: the first host ahead, one that they lie against, or nothing."""
     stop, host = rays.at(ends, rays.tip[ends]), np.full(len(ends), _NOTHING)
-    lines = rays.lines(ends, rays.reach(ends))
+    lines = rays.lines(ends, rays.reach[ends])
     ray, other = tree.query(lines, "intersects")
     ray, other = ray[present[other]], other[present[other]]
     met = shapely.intersection(lines[ray], tree.geometries[other])
@@ -148,11 +153,11 @@ def _stops(
     stop[ray[pair[first]]], host[ray[pair[first]]] = points[first], other[pair[first]]
 
     missed = np.flatnonzero(host == _NOTHING)
-    roots = shapely.points(rays.root[ends[missed]])
-    ray, other = tree.query(roots, "dwithin", 0.5 * rays.width[ends[missed]] + 1)
+    tips = shapely.points(stop[missed])
+    ray, other = tree.query(tips, "dwithin", rays.touch[ends[missed]])
     usable = present[other] & (other != ends[missed[ray]] // 2)
     ray, other = ray[usable], other[usable]
-    ways = shapely.shortest_line(roots[ray], tree.geometries[other])
+    ways = shapely.shortest_line(tips[ray], tree.geometries[other])
     first = least(shapely.length(ways), ray)
     stop[missed[ray[first]]] = shapely.get_coordinates(ways[first])[1::2]
     host[missed[ray[first]]] = other[first]
@@ -161,8 +166,9 @@ def _stops(
 
 def _meet(rays: Rays, ends: Indices, stop: Floats, host: Indices) -> None:
     """Give one end point to two ends that would cross on their way: a corner, or a shared foot."""
-    hosted = host[ends] != _NOTHING
-    reach = np.where(hosted, norm(stop[ends] - rays.start[ends]), rays.reach(ends))
+    way = stop[ends] - rays.start[ends]
+    blocked = (host[ends] != _NOTHING) & (np.abs(cross(way, rays.heading[ends])) < 1e-6)
+    reach = np.where(blocked, norm(way), rays.reach[ends])
     lines = rays.lines(ends, reach)
     a, b = ends[shapely.STRtree(lines).query(lines, "intersects")]
     sine = cross(rays.heading[a], rays.heading[b])
@@ -172,11 +178,14 @@ def _meet(rays: Rays, ends: Indices, stop: Floats, host: Indices) -> None:
     best = mutually_best(a, b, norm(crossing - rays.start[a]) + norm(crossing - rays.start[b]))
     a, b, crossing = a[best], b[best], crossing[best]
     beyond_a, beyond_b = (
-        np.where(host[end] == _NOTHING, np.inf, norm(stop[end] - crossing)) for end in (a, b)
+        np.where(
+            (host[end] == _NOTHING) | (host[end] == other // 2), np.inf, norm(stop[end] - crossing)
+        )
+        for end, other in ((a, b), (b, a))
     )
-    leader = np.where(beyond_a <= beyond_b, a, b)
-    stop[a] = stop[b] = np.where((host[leader] == _NOTHING)[:, None], crossing, stop[leader])
-    host[a] = host[b] = host[leader]
+    leader, corner = np.where(beyond_a <= beyond_b, a, b), np.isinf(np.minimum(beyond_a, beyond_b))
+    stop[a] = stop[b] = np.where(corner[:, None], crossing, stop[leader])
+    host[a] = host[b] = np.where(corner, _NOTHING, host[leader])
 
 
 def _assemble(bodies: Shapes, stops: Floats, hosts: Indices, feet: Floats) -> Shapes:

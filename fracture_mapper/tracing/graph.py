@@ -9,6 +9,7 @@ import numpy as np
 
 from fracture_mapper.tracing.chains import Chains, partners_at
 from fracture_mapper.tracing.curves import (
+    NEW,
     STRENGTH,
     WIDTH,
     XY,
@@ -21,11 +22,11 @@ from fracture_mapper.tracing.curves import (
 )
 
 # Sizes are in band widths, so that a wide mask behaves as a thin one does.
-NARROWEST = 3.0  # pixels; in thinner bands the pixel, not the width, sets the size of artefacts
-_SPUR = 1.5
+_NARROWEST = 3.0  # pixels; in thinner bands the pixel, not the width, sets the size of artefacts
+_SPUR = 0.9
 _LOOP = 7.0
-_CORNER_ARM = 3.0
-_CORNER_DEGREES = 35.0
+_CORNER_ARM = 2.0
+_CORNER_DEGREES = 40.0
 _ROUNDS = 4
 
 
@@ -41,7 +42,7 @@ class Graph:
 
     @cached_property
     def widths(self) -> Floats:
-        return np.maximum(self.branches.median(WIDTH), NARROWEST)
+        return band_widths(self.branches)
 
     @cached_property
     def node_widths(self) -> Floats:
@@ -56,6 +57,11 @@ class Graph:
         rest = Graph(self.branches.take(kept), self.node.reshape(-1, 2)[kept].ravel())
         chains = Chains.of(partners_at(rest.node, np.flatnonzero(rest.degree == 2)))
         return Graph(chains.join(rest.branches), rest.node[chains.outer_ends])
+
+
+def band_widths(curves: Curves, share: float = 0.5) -> Floats:
+    """The width that a share of each curve's band lies under."""
+    return np.maximum(curves.quantile(WIDTH, share), _NARROWEST)
 
 
 def cleaned(graph: Graph) -> Graph:
@@ -89,24 +95,29 @@ def _small_loops(graph: Graph) -> Flags:
 
 def split_at_corners(graph: Graph) -> Graph:
     """Make a node of each sharp turn, where one fracture may have ended and another begun."""
-    branches = graph.branches
+    found = []
+    for numbers, part in graph.branches.batches():
+        branch, along = _corners(part, graph.widths[numbers])
+        found.append((numbers[branch], along))
+    branch, along = (np.concatenate(parts) for parts in zip(*found, strict=True))
+    pieces, source = graph.branches.split(branch, along, along)
+    node = graph.node[source]
+    node[source == NEW] = graph.node.max(initial=0) + 1 + np.arange(2 * len(branch)) // 2
+    return Graph(pieces, node)
+
+
+def _corners(branches: Curves, widths: Floats) -> tuple[Indices, Floats]:
+    """The branch of each corner, and how far along it the corner is."""
     owner = branches.owner
     along = branches.arc - branches.arc[branches.first][owner]
-    arm = _CORNER_ARM * graph.widths[owner]
+    arm = _CORNER_ARM * widths[owner]
     here = branches.points[:, XY]
     behind, ahead = (branches.at(owner, along + side * arm)[:, XY] for side in (-1, 1))
     sharpness = np.abs(turn(here - behind, ahead - here))
     sharp = np.flatnonzero(
-        (sharpness > _CORNER_DEGREES) & (np.minimum(along, branches.lengths[owner] - along) > arm * 0.6)
+        (sharpness > _CORNER_DEGREES)
+        & (np.minimum(along, branches.lengths[owner] - along) > arm * 0.6)
     )
     apart = np.diff(branches.arc[sharp], prepend=-np.inf) > arm[sharp] / 2
     corners = sharp[least(-sharpness[sharp], np.cumsum(apart))]
-
-    curve = np.sort(np.r_[np.arange(len(branches)), owner[corners]])
-    opens = np.diff(curve, prepend=-1) > 0
-    closes = np.diff(curve, append=len(branches)) > 0
-    start, stop = np.zeros(len(curve)), branches.lengths[curve]
-    start[~opens] = stop[~closes] = along[corners]
-    node = graph.node.reshape(-1, 2)[curve]
-    node[~opens, 0] = node[~closes, 1] = graph.node.max(initial=0) + 1 + np.arange(len(corners))
-    return Graph(branches.cut(curve, start, stop), node.ravel())
+    return owner[corners], along[corners]

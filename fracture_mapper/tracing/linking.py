@@ -1,9 +1,8 @@
-"""Linking decides which branch carries on as which, through junctions and across gaps alike.
+"""Linking decides which stem carries on as which, through junctions and across gaps alike.
 
-Thinning distorts lines near a junction and splits a crossing into two, so each branch is cut back
-to its sound stem and the rungs inside junctions are dropped. Any two stem ends that face each other
-may then be linked. A link gains by being straight, in line, equally strong on both sides and
-marked in between, and the links with the greatest total gain are kept.
+Any two stem ends that face each other may be linked. A link is cheap if it is straight, in line,
+equally strong on both sides and marked in between; one that costs 1 or more is never made. Of the
+rest, the set with the greatest total worth is kept, so no junction is decided by itself.
 """
 
 from __future__ import annotations
@@ -18,145 +17,181 @@ from fracture_mapper.detection.probability import Probability
 from fracture_mapper.job import Job
 from fracture_mapper.tracing.chains import FREE, Chains, best_partners
 from fracture_mapper.tracing.curves import (
-    STRENGTH,
-    WIDTH,
     XY,
-    Curves,
     Flags,
     Floats,
     Indices,
+    Shapes,
     across,
+    batches,
     cross,
     dot,
     norm,
     turn,
     unit,
 )
-from fracture_mapper.tracing.graph import Graph
 from fracture_mapper.tracing.sampling import profiles
+from fracture_mapper.tracing.stems import Stems
 
-P = dict(rung=2.5, cj=1.2, ct=0.5, reach=20, near=3.0, far=10.0, wn=0.5, bend=60, off=1.5, offl=0.15,
-         gap=20, gapbend=1.0, st=1.0, rounds=2, swell=1.25, lenc=0.1, pw=1.5, fan=0.0)
+# Each of these, alone, makes a link cost 1.
+_BEND_DEGREES = 62.0
+_CORNER_DEGREES = 56.0  # with no junction there to turn a fracture aside
+_OFFSET_WIDTHS = 1.5
+_GAP_OFFSET_PX = 4.0
+_OFFSET_PER_PIXEL = 0.1  # on top of either, for each pixel of the link's length
+_MASK_GAP_PX = 14.0
+_FADED_GAP_PX = 30.0  # a network loses a fracture for longer than someone drawing it does
+_CROSSING_DEGREES = 42.0
+_CROSSING_OFFSET_WIDTHS = 1.0
+
+_REACH_WIDTHS = 20.0
+_NEAR_ARM, _FAR_ARM = 5.0, 22.0  # pixels, times the root of the width
+_NEAR_WEIGHT = 0.6
+_STEEPNESS = 5.0  # worth falls so fast with cost that one good link beats two poor ones
+_ROUNDS = 2
 _NEIGHBOURS = 16
 _SAMPLES = 32
+_LANE = 0.3
+_REACH_COST = 0.3  # of a link as long as the reach, so that the nearer of two equals wins
 
 
 @dataclass(frozen=True)
-class Stems:
-    curves: Curves
-    widths: Floats
-    strengths: Floats
-    attached: Flags  # for each end, whether it was cut from a junction or a corner
-    roots: Floats  # for each end, where it was before it was cut back
+class _Links:
+    a: Indices
+    b: Indices
+    start: Floats
+    stop: Floats
+    width: Floats
+
+    @classmethod
+    def between(cls, stems: Stems, a: Indices, b: Indices) -> _Links:
+        width = (stems.widths[a // 2] + stems.widths[b // 2]) / 2
+        return cls(a, b, stems.tips[a], stems.tips[b], width)
+
+    @property
+    def chord(self) -> Floats:
+        return self.stop - self.start
+
+    def lines(self, which: Indices, shares: tuple[float, float] = (0, 1)) -> Shapes:
+        points = self.start[which, None] + self.chord[which, None] * np.array(shares)[:, None]
+        return np.asarray(shapely.linestrings(points))
+
+    def misfit(self, heading: Floats, degrees: Floats | float, pixels: Floats) -> Floats:
+        """The bend and the sideways step from one end to the other, as shares of their limits."""
+        leaving, arriving = heading[self.a], -heading[self.b]
+        step = cross(unit(leaving + arriving), self.chord)
+        return np.hypot(turn(leaving, arriving) / degrees, step / pixels)
 
 
-def stems_of(graph: Graph) -> Stems:
-    branches, lengths = graph.branches, graph.branches.lengths
-    junction = graph.degree > 2
-    rung = junction.reshape(-1, 2).all(axis=1) & (
-        lengths < P["rung"] * graph.node_widths.reshape(-1, 2).mean(axis=1)
+def link(
+    job: Job, raster: Probability, stems: Stems, outline: shapely.Geometry, side: int
+) -> Indices:
+    """The end that each stem's end is linked to, or FREE."""
+    partner = np.full(len(stems.tips), FREE)
+    near, far = _headings(stems, partner)
+    links = _candidates(stems, near)
+    with job.part(0.1, 0.6):
+        gap = _gaps(job, raster, stems, links, outline, side)
+
+    a, b, length, bare = links.a, links.b, norm(links.chord), gap >= 2
+    weaker, stronger = np.sort([stems.strengths[a // 2], stems.strengths[b // 2]], axis=0)
+    fixed = (
+        (gap / (_MASK_GAP_PX if raster.is_mask else _FADED_GAP_PX)) ** 4
+        + (1 - weaker / stronger) ** 2
+        + _REACH_COST * length / (_REACH_WIDTHS * links.width)
     )
-    cut = np.where(junction, P["cj"], P["ct"]) * graph.node_widths
-    cut = np.minimum(cut.reshape(-1, 2), 0.3 * lengths[:, None])
-    kept = np.flatnonzero(~rung)
-    ends = (2 * kept[:, None] + (0, 1)).ravel()
-    return Stems(
-        branches.cut(kept, cut[kept, 0], lengths[kept] - cut[kept, 1]),
-        graph.widths[kept],
-        branches.median(STRENGTH)[kept],
-        graph.degree[ends] > 1,
-        branches.inward(ends, np.zeros(len(ends)))[:, XY],
-    )
-
-
-def link(job: Job, raster: Probability, stems: Stems, outline: shapely.Geometry, side: int) -> Indices:
-    """The end that each stem's end is linked to."""
-    partner = np.full(2 * len(stems.curves), FREE)
-    ends = np.arange(len(partner))
-    tips = stems.curves.inward(ends, np.zeros(len(ends)))[:, XY]
-    headings = _headings(stems, partner)
-    a, b = _candidates(stems, tips, headings[0])
-    missing = _unmarked_length(job, raster, stems, tips, a, b, side)
-    gaps = np.flatnonzero((missing > 0) & (missing < P["gap"]))
-    bridges = shapely.linestrings(np.stack([tips[a[gaps]], tips[b[gaps]]], axis=1))
-    shapely.prepare(outline)
-    missing[gaps[~shapely.covers(outline, bridges)]] = np.inf  # a hole censors a trace
-    for done in range(P["rounds"]):
+    corner = (stems.node[a] == stems.node[b]) & (stems.degree[a] == 2)
+    degrees = np.where(corner, _CORNER_DEGREES, _BEND_DEGREES)
+    pixels = np.where(bare, _GAP_OFFSET_PX, _OFFSET_WIDTHS * links.width)
+    pixels += _OFFSET_PER_PIXEL * length
+    for done in range(_ROUNDS):
+        job.progress(0.6 + 0.4 * done / _ROUNDS, "Linking")
         if done:
-            headings = _headings(stems, partner)
-        gain = 1 - _cost(stems, tips, headings, a, b, missing)
-        good = gain > 0
-        partner = best_partners(a[good], b[good], gain[good], len(ends))
+            near, far = _headings(stems, partner)
+        close, distant = (links.misfit(heading, degrees, pixels) ** 1.5 for heading in (near, far))
+        cost = fixed + _NEAR_WEIGHT * close + (1 - _NEAR_WEIGHT) * distant
+        # An unbroken band need only be straight at one scale: cracks zigzag, and they curve.
+        allowed = np.where(bare, cost, fixed + np.minimum(close, distant)) < 1
+        worth = np.exp(-_STEEPNESS * cost[allowed])
+        partner = best_partners(a[allowed], b[allowed], worth, len(partner))
+        made = np.flatnonzero(partner[a] == b)
+        chosen = _Links.between(stems, a[made], b[made])
+        false = made[_false_crossings(stems, chosen, near, cost[made])]
+        partner[a[false]] = partner[b[false]] = FREE
     return partner
 
 
-def _headings(stems: Stems, partner: Indices) -> list[Floats]:
+def _headings(stems: Stems, partner: Indices) -> tuple[Floats, Floats]:
     """Each end's outward direction over a short and a long arm, which runs on through links."""
     chains = Chains.of(partner)
     pieces = chains.arrange(stems.curves)
     joined = pieces.merged(chains.sizes)
     chain = np.repeat(np.arange(len(joined)), chains.sizes)
-    headings = [np.empty((len(partner), 2)) for _ in range(2)]
-    for ends, index, way in (
+    near, far = np.empty((2, len(partner), 2), np.float32)
+    scale = np.sqrt(stems.widths[chains.entries // 2])
+    for ends, point, way in (
         (chains.entries, pieces.first, 1),
         (chains.entries ^ 1, pieces.last, -1),
     ):
-        along = joined.arc[index] - joined.arc[joined.first[chain]]
-        for heading, arm in zip(headings, (P["near"], P["far"]), strict=True):
-            behind = joined.at(chain, along + way * arm * stems.widths[ends // 2])
-            heading[ends] = unit(joined.points[index, XY] - behind[:, XY])
-    return headings
+        along = joined.arc[point] - joined.arc[joined.first[chain]]
+        for heading, arm in ((near, _NEAR_ARM), (far, _FAR_ARM)):
+            early, late, last = (
+                joined.at(chain, along + way * share * arm * scale)[:, XY]
+                for share in (0.25, 0.75, 1)
+            )
+            heading[ends] = unit(stems.tips[ends] + early - late - last)
+    return near, far
 
 
-def _candidates(stems: Stems, tips: Floats, heading: Floats) -> tuple[Indices, Indices]:
+def _candidates(stems: Stems, heading: Floats) -> _Links:
     """Pairs of ends that are near and roughly face each other."""
-    reach = P["reach"] * np.repeat(stems.widths, 2)
-    ahead = tips + heading * reach[:, None] / 5
-    _, near = KDTree(tips).query(ahead, _NEIGHBOURS, distance_upper_bound=reach.max(initial=1))
-    a, rank = np.nonzero(near < len(tips))
-    b = near[a, rank]
-    chord = tips[b] - tips[a]
-    length = norm(chord)
-    facing = (
-        (dot(heading[a], heading[b]) < 0)
-        & (np.minimum(dot(chord, heading[a]), -dot(chord, heading[b])) > 0.3 * length)
-        & (length < reach[a])
-    )
-    pairs = np.unique(np.minimum(a, b)[facing] * len(tips) + np.maximum(a, b)[facing])
-    return np.divmod(pairs, len(tips))
+    tips, reach = stems.tips, _REACH_WIDTHS * np.repeat(stems.widths, 2)
+    tree, found = KDTree(tips), []
+    for ends in batches(np.full(len(tips), _NEIGHBOURS)):
+        ahead = tips[ends] + heading[ends] * reach[ends, None] / 5
+        _, near = tree.query(ahead, _NEIGHBOURS, distance_upper_bound=reach.max())
+        row, rank = np.nonzero(near < len(tips))
+        a, b = ends[row], near[row, rank]
+        chord = tips[b] - tips[a]
+        length = norm(chord)
+        facing = (
+            (dot(heading[a], heading[b]) < 0.2)
+            & (np.minimum(dot(chord, heading[a]), -dot(chord, heading[b])) > 0.3 * length)
+            & (length < reach[a])
+        )
+        found.append((np.minimum(a, b) * len(tips) + np.maximum(a, b))[facing])
+    return _Links.between(stems, *np.divmod(np.unique(np.concatenate(found)), len(tips)))
 
 
-def _unmarked_length(
-    job: Job, raster: Probability, stems: Stems, tips: Floats, a: Indices, b: Indices, side: int
+def _gaps(
+    job: Job, raster: Probability, stems: Stems, links: _Links, outline: shapely.Geometry, side: int
 ) -> Floats:
-    """How much of each link crosses bare rock; weak probability counts as partly marked."""
-    chord = tips[b] - tips[a]
-    width = (stems.widths[a // 2] + stems.widths[b // 2]) / 2
-    lanes = (across(unit(chord)) * width[:, None] / 2)[:, None] * np.array([0, -1, 1])[:, None]
-    full = 0.6 * np.minimum(stems.strengths[a // 2], stems.strengths[b // 2])
-    share = np.empty(len(a))
-    start, stop = tips[a, None] + lanes, tips[b, None] + lanes
-    for links, probability in profiles(job, raster, start, stop, _SAMPLES, side):
-        marked = np.minimum(probability.max(axis=1) / full[links, None], 1)
-        share[links] = 1 - marked.mean(axis=1)
-    return share * norm(chord)
+    """The bare rock that each link crosses, in pixels. Weak probability counts as partly marked."""
+    aside = across(unit(links.chord)) * _LANE * links.width[:, None]
+    full = 0.6 * np.minimum(stems.strengths[links.a // 2], stems.strengths[links.b // 2])
+    gap = norm(links.chord) / _SAMPLES
+    for some, lanes in profiles(job, raster, links.start, links.stop, aside, _SAMPLES, side):
+        marked = np.sqrt(np.minimum(lanes.max(axis=1) / full[some, None], 1))
+        bare = np.cumsum(1 - marked, axis=1)
+        longest = (bare - np.maximum.accumulate(bare * (marked == 1), axis=1)).max(axis=1)
+        gap[some] *= longest + (bare[:, -1] - longest) / 3  # a dashed line is still a line
+    bridges = np.flatnonzero((gap > 0) & (gap < _FADED_GAP_PX))
+    shapely.prepare(outline)
+    gap[bridges[~shapely.covers(outline, links.lines(bridges))]] = np.inf  # a hole censors a trace
+    return gap
 
 
-def _cost(
-    stems: Stems, tips: Floats, headings: list[Floats], a: Indices, b: Indices, missing: Floats
-) -> Floats:
-    chord = tips[b] - tips[a]
-    length = norm(chord)
-    width = (stems.widths[a // 2] + stems.widths[b // 2]) / 2
-    shape = np.zeros(len(a))
-    for heading, weight in zip(headings, (P["wn"], 1 - P["wn"]), strict=True):
-        bend = np.abs(turn(heading[a], -heading[b])) / P["bend"]
-        offset = np.abs(cross(unit(heading[a] - heading[b]), chord)) / (P["off"] * width + P["offl"] * length)
-        shape += weight * np.hypot(bend, offset) ** P["pw"]
-    weaker, stronger = np.sort([stems.strengths[a // 2], stems.strengths[b // 2]], axis=0)
-    return (
-        shape * (1 + P["gapbend"] * np.minimum(missing / width, 1))
-        + (missing / P["gap"]) ** 2
-        + P["st"] * (1 - weaker / stronger) ** 2
-        + P["lenc"] * length / (P["reach"] * width)
+def _false_crossings(stems: Stems, links: _Links, heading: Floats, cost: Floats) -> Flags:
+    """Which links jog across another trace, and so are two traces that end on it from each side."""
+    misfit = links.misfit(heading, _CROSSING_DEGREES, _CROSSING_OFFSET_WIDTHS * links.width)
+    poor = np.flatnonzero(misfit > 1)
+    middles, width = links.lines(poor, (0.3, 0.7)), links.width[poor]
+    false = np.zeros(len(cost), bool)
+    found, other = shapely.STRtree(links.lines(np.arange(len(cost)))).query(
+        middles, "dwithin", width
     )
+    false[poor[found[cost[other] < cost[poor[found]]]]] = True
+    found, stem = stems.curves.near(middles, 0.7 * width)
+    own = (stem == links.a[poor[found]] // 2) | (stem == links.b[poor[found]] // 2)
+    false[poor[found[~own]]] = True
+    return false

@@ -13,17 +13,13 @@ from rasterio.windows import Window
 from fracture_mapper.detection.probability import CERTAIN, Probability
 from fracture_mapper.detection.rasters import Grid
 from fracture_mapper.job import Job
-from fracture_mapper.tracing.curves import Floats, Indices
+from fracture_mapper.tracing.curves import Floats, Indices, batches, norm
 
 _LINES_PER_CALL = 32_000  # OpenCV's limit on the rows of a map
 
 
-def read_bytes(raster: Probability, window: Window) -> NDArray[np.uint8]:
-    return np.asarray(cv2.convertScaleAbs(raster.read(window)[0], alpha=CERTAIN))
-
-
-def by_block(grid: Grid, points: Floats, reach: float, side: int) -> list[tuple[Window, Indices]]:
-    """The blocks that hold points, each as a window that covers `reach` around them all."""
+def by_block(grid: Grid, points: Floats, reach: Floats, side: int) -> list[tuple[Window, Indices]]:
+    """The blocks that hold points, each as a window that covers each one's `reach`."""
     pixel = np.floor(points).astype(int).clip(0, (grid.width - 1, grid.height - 1))
     block = pixel[:, 1] // side * grid.width + pixel[:, 0] // side
     order = np.argsort(block, kind="stable")
@@ -31,7 +27,7 @@ def by_block(grid: Grid, points: Floats, reach: float, side: int) -> list[tuple[
     for members in np.split(order, np.flatnonzero(np.diff(block[order])) + 1) if len(order) else []:
         low, high = pixel[members].min(axis=0), pixel[members].max(axis=0) + 1
         window = Window(*low.tolist(), *(high - low).tolist())
-        found.append((grid.grown(window, int(reach) + 2), members))
+        found.append((grid.grown(window, int(reach[members].max()) + 2), members))
     return found
 
 
@@ -53,14 +49,17 @@ def sample(
 
 
 def profiles(
-    job: Job, raster: Probability, start: Floats, stop: Floats, count: int, side: int
+    job: Job, raster: Probability, start: Floats, stop: Floats, aside: Floats, count: int, side: int
 ) -> Iterator[tuple[Indices, Floats]]:
-    """Probability at `count` even places from each start to its stop.
+    """Some of the lines at a time, with the probability along three lanes of each.
 
-    The second axis of `start` and `stop` holds lines that must be read together.
+    The first lane runs from the line's start to its stop; the others are `aside` either way.
     """
-    reach = np.abs(stop - start[:, :1]).max(initial=0) + np.ptp(start, axis=1).max(initial=0)
-    for window, members in job.track(by_block(raster.grid, start[:, 0], reach, side), "Tracing"):
-        values = read_bytes(raster, window)
-        rows = sample(values, window, start[members], stop[members], count, 0)
-        yield members, rows / np.float32(CERTAIN)
+    reach = norm(stop - start) + norm(aside)
+    for window, members in job.track(by_block(raster.grid, start, reach, side), "Tracing"):
+        values = raster.read_bytes(window)[0]
+        for batch in batches(np.full(len(members), count)):
+            some = members[batch]
+            lanes = aside[some, None] * np.array([0, -1, 1])[:, None]
+            ends = start[some, None] + lanes, stop[some, None] + lanes
+            yield some, sample(values, window, *ends, count, 0) / np.float32(CERTAIN)

@@ -14,7 +14,15 @@ from rasterio.windows import Window
 
 from fracture_mapper.detection.probability import CERTAIN
 from fracture_mapper.tracing.curves import Flags, Floats, Indices
-from fracture_mapper.tracing.thinning import DEGREE, MAX_PASSES, NEIGHBOURS, STEPS, Bytes, cores, thin
+from fracture_mapper.tracing.thinning import (
+    DEGREE,
+    MAX_PASSES,
+    NEIGHBOURS,
+    STEPS,
+    Bytes,
+    cores,
+    thin,
+)
 
 MARGIN = MAX_PASSES + 64
 _CREST_SHARE = 0.6  # a band is cut off at this share of its crest, which parts close neighbours
@@ -22,7 +30,7 @@ _CREST_WINDOW = np.ones((5, 5), np.uint8)
 _PINHOLE_PIXELS = 12
 _LONGEST_HALF_CHORD = MAX_PASSES
 _TANGLE_CELL = 16
-_TANGLE_JUNCTIONS = 60  # in three cells by three: a junction every 6 pixels, each way
+_TANGLE_JUNCTIONS = 36  # in three cells by three: one every 8 pixels each way; a tip is half
 _PLACE_BITS = 32
 
 
@@ -65,7 +73,7 @@ def find_steps(values: Bytes, window: Window, block: Window, floor: int) -> tupl
     place = np.stack(np.divmod(pixels, values.shape[1]), axis=1) + origin
     code, solid = codes.take(pixels), cores(codes)
     degree = DEGREE[code]
-    lost = (solid.take(pixels) > 0) | _tangled(place, degree > 2)
+    lost = (solid.take(pixels) > 0) | _tangled(place, degree)
     offset = place - (block.row_off, block.col_off)
     inside = ((offset >= 0) & (offset < (block.height, block.width))).all(axis=1)
 
@@ -81,7 +89,9 @@ def find_steps(values: Bytes, window: Window, block: Window, floor: int) -> tupl
     points[used, 2] = np.maximum(values.take(pixels[used]), level.take(pixels[used])) / CERTAIN
     number = place[:, 0] << _PLACE_BITS | place[:, 1]
     top, left = (block.row_off, block.col_off) - origin
-    skipped = (lost & inside).any() or solid[top : top + block.height, left : left + block.width].any()
+    skipped = (lost & inside).any() or solid[
+        top : top + block.height, left : left + block.width
+    ].any()
     return Steps(number[pairs], degree[pairs], points.take(pairs, axis=0)), bool(skipped)
 
 
@@ -99,13 +109,16 @@ def _without_pinholes(mask: Bytes) -> Bytes:
     return mask | small.take(labels) if small.any() else mask
 
 
-def _tangled(place: Indices, junction: Flags) -> Flags:
-    """Which pixels lie among more junctions than lines could be told apart in, as in noise."""
-    if junction.sum() < _TANGLE_JUNCTIONS:
+def _tangled(place: Indices, degree: Bytes) -> Flags:
+    """Which pixels lie among more nodes than lines could be told apart in, as in noise."""
+    nodes = np.flatnonzero(degree != 2)
+    if len(nodes) < _TANGLE_JUNCTIONS:
         return np.zeros(len(place), bool)
     row, column = (place // _TANGLE_CELL - place.min(axis=0) // _TANGLE_CELL).T
     counts = np.zeros((row.max() + 1, column.max() + 1), np.float32)
-    np.add.at(counts, (row[junction], column[junction]), 1)
+    np.add.at(
+        counts, (row[nodes], column[nodes]), np.where(degree[nodes] > 2, 1, degree[nodes] / 2)
+    )
     around = cv2.boxFilter(counts, -1, (3, 3), normalize=False, borderType=cv2.BORDER_CONSTANT)
     return np.asarray(around[row, column] >= _TANGLE_JUNCTIONS)
 
@@ -124,7 +137,9 @@ def _centre(values: Bytes, mask: Bytes, level: Bytes, pixels: Indices) -> tuple[
         runs[:, going] += inside
         # Along a band the chord never ends; at thrice the other it no longer matters.
         run = runs[:, going]
-        more = inside.any(axis=0) & (2 * distance < 3 * np.minimum(run[0] + run[1], run[2] + run[3]) + 3)
+        more = inside.any(axis=0) & (
+            2 * distance < 3 * np.minimum(run[0] + run[1], run[2] + run[3]) + 3
+        )
         going, inside = going[more], inside[:, more]
         if not going.size:
             break

@@ -9,16 +9,18 @@ import shapely
 
 from fracture_mapper.detection.probability import CERTAIN, Probability
 from fracture_mapper.job import Job
+from fracture_mapper.tracing.bodies import bodies_of
 from fracture_mapper.tracing.branches import read_graph
-from fracture_mapper.tracing.chains import FREE, Chains
-from fracture_mapper.tracing.curves import STRENGTH, WIDTH, Floats, Shapes
+from fracture_mapper.tracing.curves import Floats, Shapes
 from fracture_mapper.tracing.ends import cast_rays, finish
-from fracture_mapper.tracing.graph import NARROWEST, cleaned, split_at_corners
-from fracture_mapper.tracing.linking import link, stems_of
+from fracture_mapper.tracing.graph import cleaned, split_at_corners
+from fracture_mapper.tracing.linking import link
+from fracture_mapper.tracing.stems import stems_of
 
 BLOCK = 2048
-Q = dict(floor=0.5, need=10.0, base=0.8)
-_SIMPLIFY = 0.1  # pixels
+_ODDS_AT_EXTREMES = 20.0  # how far a sensitivity of 0 or 1 moves the threshold's odds
+_FLOOR_SHARE = 0.35  # of the threshold: weaker pixels are not followed at all
+_SIMPLIFY_PX = 0.1
 
 
 @dataclass(frozen=True)
@@ -37,30 +39,28 @@ def find_traces(
     side: int = BLOCK,
 ) -> Traces:
     """Trace a raster whose valid area, in pixel coordinates, is `outline`."""
-    odds = raster.threshold / (1 - raster.threshold) * 20 ** (1 - 2 * sensitivity)
-    threshold = odds / (1 + odds)
+    strictness = _ODDS_AT_EXTREMES ** (1 - 2 * sensitivity)
+    threshold = raster.threshold * strictness / (1 + raster.threshold * (strictness - 1))
+    floor = max(round(CERTAIN * _FLOOR_SHARE * threshold), 2)
     with job.part(0.0, 0.6):
-        graph, incomplete = read_graph(job, raster, max(round(CERTAIN * Q["floor"] * threshold), 2), side)
+        graph, incomplete = read_graph(job, raster, floor, side)
+    nothing = Traces(np.empty(0, object), np.empty(0), incomplete)
     stems = stems_of(split_at_corners(cleaned(graph)))
+    del graph
     if not len(stems.curves):
-        return Traces(np.empty(0, object), np.empty(0), incomplete)
+        return nothing
     with job.part(0.6, 0.8):
         partner = link(job, raster, stems, outline, side)
-    chains = Chains.of(partner)
-    bodies = chains.join(stems.curves)
-    strengths = bodies.mean(STRENGTH)
-    widths = np.maximum(bodies.median(WIDTH), NARROWEST)
-    evidence = (strengths - Q["base"] * threshold) * (bodies.lengths + widths)
-    kept = np.flatnonzero(evidence >= (0 if raster.is_mask else Q["need"] * threshold))
-    if not kept.size:
-        return Traces(np.empty(0, object), np.empty(0), incomplete)
-    outer = chains.outer_ends.reshape(-1, 2)[kept].ravel()
-    widths, strengths = widths[kept], strengths[kept]
-    bodies = bodies.take(kept).resampled(widths * 2 / 3).smoothed(3)
+    bodies = bodies_of(stems, partner, 0 if raster.is_mask else threshold)
+    del stems
+    if not len(bodies.curves):
+        return nothing
     with job.part(0.8, 0.95):
-        rays = cast_rays(
-            job, raster, bodies, widths, strengths, stems.roots[outer], stems.attached[outer], side
-        )
-    lines = shapely.simplify(bodies.lines(), _SIMPLIFY, preserve_topology=False)
-    lines, kept = finish(lines, rays, partner[outer[::2]] != FREE, outline, min_length)
-    return Traces(lines, strengths[kept], incomplete)
+        rays = cast_rays(job, raster, bodies, side)
+    lines = [
+        shapely.simplify(part.lines(), _SIMPLIFY_PX, preserve_topology=False)
+        for _, part in bodies.curves.batches()
+    ]
+    shortest = np.maximum(bodies.shortest, min_length)
+    whole, kept = finish(np.concatenate(lines), rays, bodies.closed, outline, shortest)
+    return Traces(whole, bodies.strengths[kept], incomplete)

@@ -1,0 +1,47 @@
+"""An overlap is where two parallel traces touch, side by side, near their tips.
+
+Their bands thin to one line. It gives itself away by swelling, and by coming out of the swelling
+shifted sideways by as much as it swelled.
+"""
+
+from __future__ import annotations
+
+import numpy as np
+
+from fracture_mapper.tracing.curves import WIDTH, XY, Curves, Floats, Indices, cross, turn, unit
+
+# Sizes are in band widths.
+_SWOLLEN = 1.4
+_SHORTEST = 0.3
+_ARM = 3.0
+_LEAST_SHIFT = 0.7
+_PARALLEL_DEGREES = 20.0
+
+
+def find_overlaps(bodies: Curves, widths: Floats) -> tuple[Indices, Floats, Floats]:
+    """The body that each overlap is in, and the distances along it where it starts and stops."""
+    swollen = bodies.points[:, WIDTH] > np.repeat(_SWOLLEN * widths, bodies.counts)
+    swollen[bodies.first] = swollen[bodies.last] = False
+    before, last = np.flatnonzero(np.diff(swollen)).reshape(-1, 2).T
+    body = np.searchsorted(bodies.last, before)
+    width = widths[body]
+    start, stop = (
+        bodies.arc[point] - bodies.arc[bodies.first[body]] for point in (before, last + 1)
+    )
+    long_enough = bodies.arc[last] - bodies.arc[before + 1] >= _SHORTEST * width
+    start, stop, arm = start - width / 2, stop + width / 2, _ARM * width
+    behind, entry, leave, ahead = (
+        bodies.at(body, distance)[:, XY] for distance in (start - arm, start, stop, stop + arm)
+    )
+    coming, going = unit(entry - behind), unit(ahead - leave)
+    shift = np.abs(cross(unit(coming + going), leave - entry))
+    found = np.flatnonzero(
+        long_enough
+        & (start > arm)
+        & (stop + arm < bodies.lengths[body])
+        & (np.abs(turn(coming, going)) < _PARALLEL_DEGREES)
+        & (shift > _LEAST_SHIFT * width)
+    )
+    body, start, stop = body[found], start[found], stop[found]
+    apart = (np.diff(body, prepend=-1) > 0) | (start > np.roll(stop, 1) + 1)
+    return body[apart], start[apart], stop[apart]

@@ -1,0 +1,61 @@
+"""Drawing known lines into masks and probability rasters, and tracing them again."""
+
+import cv2
+import numpy as np
+import shapely
+from rasterio.features import rasterize
+from shapely.ops import substring
+
+from fracture_mapper.detection.probability import open_probability
+from fracture_mapper.job import Job
+from fracture_mapper.tracing.traces import find_traces
+from tests.files import write_raster
+
+SIDE = 300
+
+
+def line(*points):
+    return shapely.LineString(points)
+
+
+def ray(angle, start, stop, through=(150.3, 149.8)):
+    """The stretch between two distances from a point, along a direction."""
+    along = np.array([np.cos(np.radians(angle)), np.sin(np.radians(angle))])
+    return line(through + start * along, through + stop * along)
+
+
+def draw(lines, width=3, shape=(SIDE, SIDE), cap="round"):
+    """A 0/255 mask of lines in pixel coordinates."""
+    bands = shapely.buffer(list(lines), width / 2, cap_style=cap)
+    return rasterize(bands, shape, default_value=255, dtype="uint8")
+
+
+def glow(*lines_and_peaks):
+    """Soft bands such as a network gives, each with its own peak probability."""
+    bands = [peak * draw([shape], 5) / 255 for shape, peak in lines_and_peaks]
+    return cv2.GaussianBlur(np.max(bands, axis=0), (0, 0), 1).astype(np.float32)
+
+
+def with_gaps(lines, gap, every, seed=0):
+    """The pieces that are left when gaps fall at random, `every` apart on average."""
+    random, pieces = np.random.default_rng(seed), []
+    for whole in lines:
+        middles = np.sort(random.uniform(0, whole.length, random.poisson(whole.length / every)))
+        stretches = zip([0, *middles + gap / 2], [*middles - gap / 2, whole.length], strict=True)
+        pieces += [substring(whole, start, stop) for start, stop in stretches if stop > start + 0.1]
+    return pieces
+
+
+def traced(folder, pixels, sensitivity=0.5, min_length=10, **options):
+    """The traces of an array, in pixel coordinates."""
+    outline = shapely.box(0, 0, *pixels.shape[::-1])
+    with open_probability(write_raster(folder / "marks.tif", pixels)) as raster:
+        return find_traces(Job(), raster, outline, sensitivity, min_length, **options).lines
+
+
+def furthest(found, wanted):
+    """How far the worst wanted line is from its match; infinite if the counts differ."""
+    if len(found) != len(wanted):
+        return np.inf
+    distances = shapely.hausdorff_distance(np.array(wanted)[:, None], found, densify=0.05)
+    return distances.min(axis=1).max()
