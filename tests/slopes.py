@@ -153,6 +153,14 @@ class Slope:
         return SITE + points + random.normal(0, noise, (count, 1)) * self.axes[2], colours
 
 
+def wiggled(line, size, seed, smoothness=10):
+    """A line as it might be drawn, straying by `size` metres."""
+    points = shapely.get_coordinates(line.segmentize(0.01))
+    noise = np.random.default_rng(seed).normal(size=points.shape)
+    noise = ndimage.gaussian_filter1d(noise, smoothness, axis=0)
+    return shapely.LineString(points + size * noise / noise.std())
+
+
 def las_header(offsets=SITE, crs=UTM, scales=(0.0002,) * 3):
     header = laspy.LasHeader(point_format=7, version="1.4")
     header.offsets, header.scales = np.array(offsets), np.array(scales)

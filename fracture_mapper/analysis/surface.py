@@ -75,6 +75,7 @@ class Patches:
 
 @dataclass(frozen=True)
 class Surface:
+    job: Job
     frame: Frame
     area: shapely.Geometry  # on the ground
     heights: Heights
@@ -128,7 +129,8 @@ class Surface:
 
     def lengths(self, lines: Shapes) -> Floats:
         stretch = np.ones(len(lines))
-        for batch in self.batches(lines):
+        batches = self.batches(lines)
+        for batch in self.job.track(batches, "Draping traces") if batches[1:] else batches:
             stretch[batch] = self._stretch(lines[batch])
         return self.frame.lengths(lines) * stretch
 
@@ -222,7 +224,9 @@ def open_surface(
             pixels = heights.to_pixels(spread) - (window.col_off, window.row_off)
             spread = spread[((pixels >= 0) & (pixels < (window.width, window.height))).all(axis=1)]
             noise = heights.noise(spread[:: len(spread) // _NOISE_PATCHES + 1])
-        surface = Surface(frame, area, heights, measure_slopes(job, heights, window, noise), noise)
+        surface = Surface(
+            job, frame, area, heights, measure_slopes(job, heights, window, noise), noise
+        )
         if not surface.patches.cover:
             raise no_overlap(dsm)
         if surface.patches.cover < 0.95:

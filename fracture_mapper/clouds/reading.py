@@ -23,6 +23,7 @@ from fracture_mapper.job import Job
 
 CHUNK = 1_000_000
 _LAS_NOISE_CLASSES = (7, 18)
+_COARSEST_STEP = 0.02
 _PLY_HEADER_LINES = 1000
 _PLY_BYTE_ORDERS: dict[str, Any] = {
     "ascii": "=",
@@ -143,11 +144,22 @@ def _ply(path: Path, file: BinaryIO) -> Cloud:
                         rows = np.loadtxt(itertools.islice(body, wanted), text_record, ndmin=1)
                 else:
                     rows = np.fromfile(body, record, wanted)
+                _check_precision(path, rows)
                 yield _points(rows, colours), True
                 if len(rows) < wanted:
                     return
 
     return Cloud(path, count, None, read)
+
+
+def _check_precision(path: Path, rows: NDArray[np.void]) -> None:
+    """Single precision cannot hold map coordinates: at a UTM northing its step is half a metre."""
+    steps = [np.spacing(np.median(np.abs(rows[name][:1000]))) for name in "xy" if len(rows)]
+    if (step := max(steps, default=0)) > _COARSEST_STEP:
+        raise InputError(
+            f"{path} holds its coordinates in single precision, which rounds them to {step:.2g}; "
+            "export it as LAS or LAZ, or in double precision."
+        )
 
 
 def _points(rows: Any, colours: tuple[str, ...]) -> Points:

@@ -58,7 +58,7 @@ class Canvas:
     def read(self, window: Window, fill: int) -> Image:
         """The finished pixels of a window, with holes of up to `fill` pixels filled."""
         gap = 2 * math.ceil(self.spacing / self.pixel_size - 0.25) + 1
-        margin = 2 * (gap + fill)
+        margin = 6 * gap + 2 * fill
         left, top, width, height = window.flatten()
         wide = Window(left - margin, top - margin, width + 2 * margin, height + 2 * margin)
         image = np.full((wide.height, wide.width, 4), np.nan, np.float32)
@@ -68,7 +68,9 @@ class Canvas:
                     tile = Window(column * TILE, row * TILE, TILE, TILE)
                     part = intersection(tile, wide)
                     image[_slices(part, wide)] = np.load(path, "r")[_slices(part, tile)]
+        # The wider a speck, the deeper it must lie, or it may be an open joint.
         _drop_specks(image, gap, _SEPARATION * self.spacing)
+        _drop_specks(image, 2 * gap - 1, 3 * _SEPARATION * self.spacing)
         _fill_holes(image, fill)
         return image[_slices(window, wide)]
 

@@ -5,16 +5,16 @@ from __future__ import annotations
 from pathlib import Path
 
 from fracture_mapper.analysis.fields import LAYERS, MODES, PLANAR, TOPPLING, WEDGE
-from fracture_mapper.outputs.qml import Category, Style, fill, line, store_styles
+from fracture_mapper.outputs.qml import Category, Style, Symbol, fill, line, store_styles
 from fracture_mapper.outputs.styles import TABLE, aliases, trace_styles
 
 MODE_COLOURS = {PLANAR: "#D7191C", WEDGE: "#F5A800", TOPPLING: "#5E3C99"}
+_HATCHES = {PLANAR: "b_diagonal", TOPPLING: "f_diagonal"}
 
 
 def style_screening(path: Path) -> None:
     zones = tuple(
-        Category(mode, f"{label} possible", fill(MODE_COLOURS[mode], 0.4, MODE_COLOURS[mode]))
-        for mode, label in MODES.items()
+        Category(mode, f"{label} possible", _zone_symbol(mode)) for mode, label in MODES.items()
     )
     styles = {
         "traces": [_flag_style(), *trace_styles(path)],
@@ -23,6 +23,15 @@ def style_screening(path: Path) -> None:
     }
     for layer, choices in styles.items():
         store_styles(path, layer, *choices, aliases=aliases(LAYERS[layer]))
+
+
+def _zone_symbol(mode: str) -> Symbol:
+    """Zones overlap, and three tints would mix to mud, so two of them are hatched."""
+    colour = MODE_COLOURS[mode]
+    if mode == WEDGE:
+        return fill(colour, 0.22, colour)
+    hatched = {**fill(colour, outline=colour).layers[0], "style": _HATCHES[mode]}
+    return Symbol("fill", (hatched,), level=2)
 
 
 def _flag_style() -> Style:

@@ -5,14 +5,7 @@ from scipy import ndimage
 
 from fracture_mapper import api
 from fracture_mapper.analysis.vectors import read_layer
-from tests.slopes import Slope, analysed, apart, facets, flat, plane_of
-
-
-def wiggled(line, size, seed, smoothness=10):
-    points = shapely.get_coordinates(line.segmentize(0.01))
-    noise = np.random.default_rng(seed).normal(size=points.shape)
-    noise = ndimage.gaussian_filter1d(noise, smoothness, axis=0)
-    return shapely.LineString(points + size * noise / noise.std())
+from tests.slopes import Slope, analysed, apart, facets, flat, plane_of, wiggled
 
 
 def across(count=9):

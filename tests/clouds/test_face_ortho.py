@@ -1,5 +1,6 @@
 from pathlib import Path
 
+import laspy
 import numpy as np
 import pyproj
 import pytest
@@ -12,7 +13,7 @@ from fracture_mapper.analysis.vectors import read_layer
 from fracture_mapper.clouds import reading, rendering
 from fracture_mapper.errors import InputError, OptionError, OutputError
 from tests.files import UTM
-from tests.slopes import SITE, Slope, apart, flat, plane_of, pole, write_las, write_ply
+from tests.slopes import SITE, Slope, apart, flat, las_points, plane_of, pole, write_las, write_ply
 
 CLIFF = Slope(face=(70, 140))
 
@@ -215,3 +216,29 @@ def test_a_cliff_goes_from_its_cloud_to_its_sets_and_its_wedge(tmp_path):
     (folder / "wall_depth.tif").unlink()
     with pytest.raises(InputError, match=r"wall_depth\.tif .* not found"):
         api.map(folder / "wall.tif", folder / "again.gpkg")
+
+
+def test_a_single_precision_ply_works_only_near_its_origin(tmp_path, cloud):
+    names = ("x", "y", "z", "nx", "ny", "nz", "r", "g", "b")
+    header = f"ply\nformat binary_little_endian 1.0\nelement vertex {len(cloud[0])}\n"
+    header += "".join(f"property float32 {name}\n" for name in names) + "end_header\n"
+    for name, xyz in (("local.ply", cloud[0] - SITE), ("utm.ply", cloud[0])):
+        rows = np.hstack([xyz, 0 * xyz, cloud[1] / 255]).astype("<f4")
+        (tmp_path / name).write_bytes(header.encode() + rows.tobytes())
+    summary, rgba, _ = project(tmp_path / "local.ply")
+    assert rgba[rgba[..., 3] > 0, :3].mean(axis=0) == pytest.approx(cloud[1].mean(axis=0), abs=1)
+    assert "records no CRS" in summary["warnings"][0]
+    with pytest.raises(InputError, match="single precision"):
+        project(tmp_path / "utm.ply")
+
+
+def test_an_old_las_loses_its_noise_and_a_vertical_crs_sets_the_unit(tmp_path, cloud):
+    header = laspy.LasHeader(point_format=2, version="1.2")
+    header.offsets, header.scales = SITE, np.full(3, 0.001)
+    points = las_points(header, cloud[0] / (1, 1, 0.3048), cloud[1])
+    points.classification = np.where(np.arange(len(points)) < 100, 7, 1)
+    with laspy.open(tmp_path / "old.laz", "w", header=header) as file:
+        file.write_points(points)
+    summary, *_ = project(tmp_path / "old.laz", crs=f"{UTM}+8228")
+    assert summary["points"] == len(points) - 100
+    assert apart(face_of(summary), CLIFF.face) < 1.5
