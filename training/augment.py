@@ -66,7 +66,7 @@ def _degraded(rgb: Array, rng: np.random.Generator) -> Array:
         grain = rng.standard_normal((*rgb.shape[:2], 1), np.float32) * rng.uniform(1, 6)
         rgb = (rgb + grain).clip(0, 255).astype(np.uint8)
     if rng.random() < 0.35:
-        amount, soft = rng.uniform(0.3, 1.4), cv2.GaussianBlur(rgb, (0, 0), rng.uniform(0.7, 2))
+        amount, soft = rng.uniform(0.3, 1.4), cv2.GaussianBlur(rgb, (0, 0), rng.uniform(0.7, 3))
         rgb = cv2.addWeighted(rgb, 1 + amount, soft, -amount, 0)
     if rng.random() < 0.5:
         encoded = cv2.imencode(".jpg", rgb, [cv2.IMWRITE_JPEG_QUALITY, int(rng.integers(45, 95))])[

@@ -9,7 +9,7 @@ from ..examples import Array, distance_to
 from .canvas import Canvas, blurred
 from .joints import mark, network, raise_step
 
-_SMALLEST_BLOCK = 120  # visible pixels
+_SMALLEST_BLOCK = 300  # visible pixels
 
 
 def pile_blocks(canvas: Canvas) -> None:
@@ -46,6 +46,32 @@ def cut_ledges(canvas: Canvas) -> None:
         canvas.centrelines[riser] = 0
         canvas.centrelines |= _edges(riser) & (run > 8)
         mark(canvas, ledge)
+
+
+def peel_sheets(canvas: Canvas) -> None:
+    """Sheets that lie parallel to the face, each broken back to its own ragged edge."""
+    stretch, angle = canvas.log_between(1.01, 3), canvas.between(0, np.pi)
+    for _ in range(canvas.count(1, 3)):
+        outline = canvas.noise(
+            canvas.log_between(110, 260), 6, canvas.between(0.35, 0.5), stretch, angle
+        )
+        sheet = outline > canvas.between(-0.5, 1)
+        # The camera sees the broken edge on one side of the sheet only.
+        lean = canvas.rng.normal(0, canvas.log_between(2, 9), 2)
+        thickness = np.exp(0.4 * canvas.noise(60, 3))
+        x, y = (
+            grid + float(shift) * thickness
+            for grid, shift in zip((canvas.x, canvas.y), lean, strict=True)
+        )
+        moved = cv2.remap(
+            sheet.view(np.uint8), x, y, cv2.INTER_NEAREST, borderMode=cv2.BORDER_REPLICATE
+        )
+        riser = (moved > 0) & ~sheet
+        tone = canvas.between(-0.7, -0.15) if canvas.chance(0.65) else canvas.between(0.15, 0.6)
+        canvas.shade(np.exp(riser * tone + sheet * canvas.between(-0.2, 0.2)))
+        canvas.height += blurred(sheet.astype(np.float32), 1.2) * canvas.log_between(1.5, 8)
+        canvas.centrelines |= _edges(sheet)
+        canvas.centrelines |= _edges(riser) & (distance_to(sheet) > 5)
 
 
 def doubt_unseen(canvas: Canvas) -> None:

@@ -41,11 +41,11 @@ def scatter_stones(canvas: Canvas) -> None:
 def plant(canvas: Canvas) -> tuple[Array, Array]:
     """The coverage of a bush's or tussock's stems, and of its leaves."""
     rng, stems, leaves = canvas.rng, Stencil(canvas.size), Stencil(canvas.size)
-    root, reach = rng.uniform(0, canvas.size, 2), canvas.log_between(35, 190)
-    grassy, leaf = canvas.chance(0.35), canvas.log_between(1.5, 11)
+    root, reach = rng.uniform(0, canvas.size, 2), canvas.log_between(35, 240)
+    grassy, leaf = canvas.chance(0.35), canvas.log_between(1.5, 13)
     lean, fan = canvas.between(0, 2 * math.pi), canvas.log_between(0.3, 3)
-    stem_width, leafy = canvas.log_between(0.6, 2.5), not grassy and canvas.chance(0.75)
-    for _ in range(int(canvas.log_between(25, 220))):
+    stem_width, leafy = canvas.log_between(0.6, 3), not grassy and canvas.chance(0.75)
+    for _ in range(int(canvas.log_between(5, 240))):
         heading = rng.normal(lean, fan) + np.cumsum(rng.normal(0, 0.09 if grassy else 0.35, 7))
         strides = (
             np.stack([np.cos(heading), np.sin(heading)], axis=1) * reach * rng.uniform(0.04, 0.15)
@@ -62,7 +62,7 @@ def grow_plant(canvas: Canvas) -> None:
     stems, leaves = plant(canvas)
     whole = np.clip(stems + leaves, 0, 1)
     gloom = np.clip(blurred(np.roll(whole, canvas.rng.integers(-9, 10, 2), (0, 1)), 3) * 1.6, 0, 1)
-    canvas.cover(canvas.albedo * canvas.between(0.1, 0.7), gloom)
+    canvas.cover(canvas.albedo * canvas.between(0.1, 0.9), gloom)
     wood = (0.62, 0.56, 0.42) if canvas.chance(0.55) else (0.17, 0.14, 0.11)
     flicker = three(np.exp(0.35 * canvas.noise(7, 2)))
     canvas.paint(canvas.colour(wood) * flicker, stems)

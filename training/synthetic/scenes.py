@@ -10,7 +10,7 @@ import numpy as np
 
 from ..examples import FULL_WEIGHT, Array, Example
 from . import clutter, surfaces
-from .blocks import cut_ledges, doubt_unseen, pile_blocks
+from .blocks import cut_ledges, doubt_unseen, peel_sheets, pile_blocks
 from .canvas import Canvas, blurred
 from .joints import network, open_slots, raise_step
 from .light import light
@@ -75,7 +75,7 @@ def _outcrop(canvas: Canvas, materials: Materials) -> None:
     _litter(canvas, materials)
     sunny = canvas.chance(0.55)
     ambient = canvas.log_between(0.08, 0.45) if sunny else canvas.between(0.5, 0.85)
-    light(canvas, canvas.between(25, 75), ambient, 0, shadowed=sunny and canvas.chance(0.5))
+    light(canvas, canvas.between(25, 75), ambient, 0, shadowed=sunny and canvas.chance(0.6))
     if canvas.chance(0.05):
         clutter.smear(canvas)
     if canvas.chance(0.08):
@@ -95,10 +95,7 @@ def _blasted_face(canvas: Canvas, materials: Materials) -> None:
         surfaces.foliate(canvas)
     if canvas.chance(0.2):
         surfaces.add_veins(canvas)
-    if canvas.chance(0.5):
-        pile_blocks(canvas)
-    else:
-        cut_ledges(canvas)
+    canvas.one_of((pile_blocks, pile_blocks, cut_ledges, cut_ledges, peel_sheets))(canvas)
     joints = network(canvas, canvas.count(0, 2), canvas.log_between(0.8, 8), 6)
     open_slots(canvas, joints, 0.35, weathered=False)
     if canvas.chance(0.08):
@@ -131,5 +128,5 @@ def _litter(canvas: Canvas, materials: Materials) -> None:
         clutter.spread_ground(canvas, materials.ground)
     if canvas.chance(0.1):
         clutter.scatter_stones(canvas)
-    if canvas.chance(0.17):
+    if canvas.chance(0.22):
         clutter.grow_plant(canvas)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import inspect
 from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any
@@ -10,15 +11,20 @@ import torch
 from torch import Tensor, nn
 
 from fracture_mapper.errors import ModelError
+from fracture_mapper.models.networks.baselines import BASELINES
+from fracture_mapper.models.networks.blocks import MEAN, SPREAD
+from fracture_mapper.models.networks.mf import Mf
 from fracture_mapper.models.networks.msem import Msem
+from fracture_mapper.models.networks.smg import Smg
 
 ARCHITECTURES: dict[str, Callable[..., nn.Module]] = {
     "msem": Msem,
     "msem-light": partial(Msem, light=True),
+    "deeplabv3plus": partial(Msem, magf=False, scsa=False, eucb=False),
+    "mf-deeplabv3plus": Mf,
+    "smg-net": Smg,
+    **BASELINES,
 }
-
-
-MEAN, SPREAD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)  # of ImageNet
 
 
 class Standardised(nn.Module):
@@ -45,7 +51,31 @@ def build(
     architecture: str, switches: Mapping[str, Any] | None = None, *, pretrained: bool = False
 ) -> Standardised:
     """A new network. `pretrained` downloads ImageNet weights for its encoder."""
+    _check(architecture, switches or {})
+    try:
+        return Standardised(ARCHITECTURES[architecture](pretrained=pretrained, **(switches or {})))
+    except OSError as error:
+        raise ModelError(
+            f"The ImageNet weights for {architecture} cannot be downloaded; connect to the "
+            "internet, or put pretrained = false in the recipe."
+        ) from error
+
+
+def parse_variant(text: str) -> tuple[str, dict[str, bool]]:
+    """The architecture and switches of a name such as deeplabv3plus+magf or smg-net+no-sacp."""
+    architecture, *modules = (word.strip() for word in text.lower().split("+"))
+    switches = {word.removeprefix("no-"): not word.startswith("no-") for word in modules}
+    _check(architecture, switches)
+    return architecture, switches
+
+
+def _check(architecture: str, switches: Mapping[str, Any]) -> None:
     if architecture not in ARCHITECTURES:
         names = ", ".join(ARCHITECTURES)
         raise ModelError(f"There is no architecture {architecture!r}; choose one of {names}.")
-    return Standardised(ARCHITECTURES[architecture](pretrained=pretrained, **(switches or {})))
+    arguments = inspect.signature(ARCHITECTURES[architecture]).parameters
+    known = [name for name in arguments if name not in ("pretrained", "light")]
+    for name, value in switches.items():
+        if name not in known or not isinstance(value, bool):
+            remedy = f"turn {', '.join(known)} on or off" if known else "give it no switches"
+            raise ModelError(f"{architecture} cannot take {name} = {value!r}; {remedy}.")

@@ -6,6 +6,10 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+MEAN, SPREAD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)  # of ImageNet
+# Fractures are a few percent of an image; starting there spares the first steps.
+PRIOR_LOGIT = -3.0
+
 
 def conv_block(
     inputs: int, outputs: int, kernel: int = 1, dilation: int = 1, *, separable: bool = False

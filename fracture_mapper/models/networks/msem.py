@@ -8,11 +8,9 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from fracture_mapper.models.networks.attention import Magf, Scsa
-from fracture_mapper.models.networks.blocks import Aspp, Eucb, conv_block, doubled
+from fracture_mapper.models.networks.blocks import PRIOR_LOGIT, Aspp, Eucb, conv_block, doubled
 
 ENCODER = "mobilenetv2_100.ra_in1k"
-# Fractures are a few percent of an image; starting there spares the first steps.
-PRIOR_LOGIT = -3.0
 
 
 class Concatenation(nn.Module):
@@ -82,7 +80,7 @@ class Msem(nn.Module):
         )
         fine, shallow, eighth, sixteenth, deep = 16, 24, 32, 96, 320
         self.context = Aspp(deep, width, rates, light) if aspp else conv_block(deep, width)
-        self.attention = Scsa(width) if scsa else nn.Identity()
+        self.attention: nn.Module = Scsa(width) if scsa else nn.Identity()
         self.upsample = nn.ModuleList(
             Eucb(width, width) if eucb else nn.Upsample(scale_factor=2.0, mode="bilinear")
             for _ in range(3 if light else 2)
