@@ -35,7 +35,7 @@ from fracture_mapper.tracing.sampling import by_block, sample
 RESOLUTION_PX = 2.0
 BLOCK = 2048
 _STATION_PX = 12.0
-_PROFILES = 6
+_PROFILES = 10
 _STEPS_PX = (0.5, 1.0, 2.0)  # between a profile's samples; the finest that shows a slot is used
 _LEAST_SLOT_SHARE = 0.4
 _TYPICAL = 0.15  # a station this close to its trace's median width shows the trace's shape
@@ -159,7 +159,7 @@ def _profiles(
     """Each station's mean profile, and the noise of that mean."""
     starts = stations.places(which, (np.arange(_PROFILES) + 0.5) / _PROFILES - 0.5)
     half = across(stations.headings(which))[:, None] * step * (SAMPLES // 2)
-    rows = sample(grey, window, starts - half, starts + half, SAMPLES, np.nan)
+    rows = sample(grey, window, starts - half, starts + half, SAMPLES)
     changes = np.nan_to_num(np.abs(np.diff(rows[:, :, ::4], axis=1)))
     return rows.mean(axis=1), changes.mean(axis=(1, 2)) / np.sqrt(_PROFILES)
 

@@ -23,11 +23,12 @@ _LEAST_DEPTH = 6.0  # grey levels
 _DEPTH_IN_NOISE = 5.0
 
 # Where a slot's shape is compared, in apparent widths from its middle.
-SHAPE_PLACES = np.linspace(0, 1.5, 13)
-_BLUR_PX = (0.45, 1.3, 2.3)  # what the pixels alone cause; what is usual at most; the limit
-_USUAL_CONTRAST, _CONTRAST_SPREAD = 0.8, 0.15
-_INDEPENDENT_PLACES = 7
-_SHAPE_TOLERANCE = 0.001
+SHAPE_PLACES = np.r_[np.linspace(0, 1.375, 12), 1.6, 1.85, 2.1]
+_BLUR_PX = (0.25, 1.3, 2.3)  # what the pixels alone cause; what is usual at most; the limit
+_USUAL_CONTRAST, _CONTRAST_SPREAD = 0.67, 0.18
+_PALE_CONTRAST, _PALE_SPREAD = 0.5, 0.04
+_INDEPENDENT_PLACES = 6
+_SHAPE_TOLERANCE = 0.01
 
 
 @dataclass(frozen=True)
@@ -52,8 +53,8 @@ def find_slots(profiles: Floats, noise: Floats, step: float) -> Slots:
     walls = _half_depth(sides, floor, rock)
     for _ in range(2):
         # Each side has its own rock, close by, so that shadows and uneven light do not matter.
-        width = np.nan_to_num(walls.sum(axis=0)) * step
-        start = np.round(np.nan_to_num(walls) + np.minimum(0.8 * width, 3 + width / 8) / step)
+        width = walls.sum(axis=0) * step
+        start = np.round(walls + np.minimum(0.8 * width, 3 + width / 8) / step)
         span = np.ceil(np.clip(width / 2, 2, 4) / step)
         rock = (_along(totals, start + span) - _along(totals, start)) / span
         walls = _half_depth(sides, floor, rock)
@@ -73,7 +74,7 @@ def find_slots(profiles: Floats, noise: Floats, step: float) -> Slots:
 
 def _along(sides: Floats, index: Floats) -> Floats:
     """One sample of each side, and NaN past its end."""
-    inside = np.minimum(index, sides.shape[2] - 1).astype(int)
+    inside = np.fmin(index, sides.shape[2] - 1).astype(int)
     return np.where(
         index == inside, np.take_along_axis(sides, inside[..., None], 2)[..., 0], np.nan
     )
@@ -88,11 +89,12 @@ def _half_depth(sides: Floats, floor: Floats, rock: Floats) -> Floats:
 
 
 def _between(profiles: Floats, places: Floats) -> Floats:
-    before = np.minimum(places.astype(int), SAMPLES - 2)
-    index = before + SAMPLES * np.arange(len(profiles))[:, None]
-    return profiles.take(index) + (places - before) * (
-        profiles.take(index + 1) - profiles.take(index)
-    )
+    """Catmull-Rom interpolation: straight lines between samples would hide the shape."""
+    before = places.astype(int)
+    first = SAMPLES * np.arange(len(profiles))[:, None]
+    a, b, c, d = (profiles.take(first + (before + k).clip(0, SAMPLES - 1)) for k in (-1, 0, 1, 2))
+    t = places - before
+    return b + t / 2 * (c - a + t * (2 * a - 5 * b + 4 * c - d + t * (3 * (b - c) + d - a)))
 
 
 def true_widths(apparent: Floats, shapes: Floats) -> Floats:
@@ -101,26 +103,33 @@ def true_widths(apparent: Floats, shapes: Floats) -> Floats:
     Under heavy blur, a narrow black slot and a wider grey one differ only slightly in shape. Where
     the profile is too rough to tell, the fit leans to a dark slot and to little blur.
     """
-    width, blur, templates = _blurred_boxes()
-    centred, models = (rows - rows.mean(axis=1, keepdims=True) for rows in (shapes, templates))
+    width, blur, templates, stretches = _blurred_boxes()
+    centred, models, slack = (
+        rows - rows.mean(axis=1, keepdims=True) for rows in (shapes, templates, stretches)
+    )
     power = np.square(models).sum(axis=1)
     contrast = centred @ models.T / power
+    # A small error in the apparent width stretches the shape, and is not held against a fit.
+    slack -= models * ((slack * models).sum(axis=1) / power)[:, None]
+    excused = np.square(centred @ slack.T) / np.square(slack).sum(axis=1)
     total = np.square(centred).sum(axis=1, keepdims=True)
-    misfit = total - np.square(contrast) * power + _SHAPE_TOLERANCE**2 * total + 1e-12
+    misfit = total * (1 + _SHAPE_TOLERANCE**2) - np.square(contrast) * power - excused + 1e-12
     least, usual, most = _BLUR_PX
     blur_px = apparent[:, None] * blur
     cost = (
         _INDEPENDENT_PLACES * np.log(misfit)
         + np.square((contrast - _USUAL_CONTRAST) / _CONTRAST_SPREAD)
+        + np.square(np.maximum(_PALE_CONTRAST - contrast, 0) / _PALE_SPREAD)
         + np.square(np.maximum(blur_px - usual, 0) / 0.5)
         + 1e4 * (np.maximum(contrast - 1, 0) + np.maximum(blur_px - most, 0))
         + 1e4 * np.maximum(least - blur_px, 0)
     )
-    return np.asarray(apparent * width[cost.argmin(axis=1)])
+    belief = np.exp((cost.min(axis=1, keepdims=True) - cost) / 2)
+    return np.asarray(apparent * (belief @ width) / belief.sum(axis=1))
 
 
-def _blurred_boxes() -> tuple[Floats, Floats, Floats]:
-    """Width, blur and shape of boxes of unit contrast whose apparent width is 1."""
+def _blurred_boxes() -> tuple[Floats, Floats, Floats, Floats]:
+    """Width, blur, shape and change of shape when stretched, of boxes of unit contrast whose apparent width is 1."""
     blur = np.geomspace(0.03, 8, 96)[:, None]
 
     def darkness(places: Floats) -> Floats:
@@ -133,4 +142,6 @@ def _blurred_boxes() -> tuple[Floats, Floats, Floats]:
         inside = darkness(middle) > half
         low, high = np.where(inside, middle, low), np.where(inside, high, middle)
     apparent = low + high
-    return 1 / apparent[:, 0], (blur / apparent)[:, 0], darkness(apparent * SHAPE_PLACES)
+    shape = darkness(apparent * SHAPE_PLACES)
+    stretch = darkness(apparent * SHAPE_PLACES * 1.01) - shape
+    return 1 / apparent[:, 0], (blur / apparent)[:, 0], shape, stretch

@@ -34,7 +34,7 @@ class Chains:
         if not ends.size:
             return cls(ends, ends)
         joined = np.flatnonzero(partner > ends)
-        chain = _components(joined // 2, partner[joined] // 2, len(partner) // 2)
+        chain = components(joined // 2, partner[joined] // 2, len(partner) // 2)
         heads = np.full(chain.max() + 1, 2 * len(ends))
         np.minimum.at(heads, np.repeat(chain, 2), np.where(partner == FREE, ends, ends + len(ends)))
         heads %= len(ends)
@@ -84,7 +84,7 @@ def best_partners(a: Indices, b: Indices, gain: Floats, ends: int) -> Indices:
     leaves undecided is settled by taking its best joins first.
     """
     partner = np.full(ends, FREE)
-    group = _components(a, b, ends)[a]
+    group = components(a, b, ends)[a]
     sizes = np.bincount(group)
     batch = (np.cumsum(sizes) // _ENDS_PER_SOLVE)[group]
     order = np.argsort(batch, kind="stable")
@@ -111,6 +111,7 @@ def mutually_best(a: Indices, b: Indices, cost: Floats) -> Indices:
     return np.flatnonzero(np.bincount(favourites) == 2)
 
 
-def _components(a: Indices, b: Indices, size: int) -> Indices:
+def components(a: Indices, b: Indices, size: int) -> Indices:
+    """A number for each of `size` items, the same for all that the pairs a-b connect."""
     graph = csr_array((np.ones(len(a)), (a, b)), (size, size))
     return np.asarray(connected_components(graph, directed=False)[1])

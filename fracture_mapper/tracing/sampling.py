@@ -32,9 +32,15 @@ def by_block(grid: Grid, points: Floats, reach: Floats, side: int) -> list[tuple
 
 
 def sample(
-    pixels: NDArray[Any], window: Window, start: Floats, stop: Floats, count: int, outside: float
+    pixels: NDArray[Any], window: Window, start: Floats, stop: Floats, count: int
 ) -> NDArray[Any]:
-    """A window's pixels, interpolated at `count` even places from each start to its stop."""
+    """A window's pixels, interpolated at `count` even places from each start to its stop.
+
+    Floating-point pixels are for measuring: they are interpolated cubically, and are NaN outside.
+    """
+    method, outside = (
+        (cv2.INTER_CUBIC, np.nan) if pixels.dtype.kind == "f" else (cv2.INTER_LINEAR, 0)
+    )
     # In whole 64ths and 4096ths of a pixel the sums are exact, whichever window is read.
     origin = np.round(start * 64) / 64 - (window.col_off + 0.5, window.row_off + 0.5)
     stride = np.round((stop - start) / (count - 1) * 4096) / 4096
@@ -44,7 +50,7 @@ def sample(
     for first in range(0, len(origin), _LINES_PER_CALL):
         some = slice(first, first + _LINES_PER_CALL)
         x, y = (origin[some, axis, None] + stride[some, axis, None] * steps for axis in (0, 1))
-        parts.append(cv2.remap(pixels, x, y, cv2.INTER_LINEAR, borderValue=outside))
+        parts.append(cv2.remap(pixels, x, y, method, borderValue=outside))
     return np.concatenate(parts).reshape(*start.shape[:-1], count)
 
 
@@ -62,4 +68,4 @@ def profiles(
             some = members[batch]
             lanes = aside[some, None] * np.array([0, -1, 1])[:, None]
             ends = start[some, None] + lanes, stop[some, None] + lanes
-            yield some, sample(values, window, *ends, count, 0) / np.float32(CERTAIN)
+            yield some, sample(values, window, *ends, count) / np.float32(CERTAIN)

@@ -13,6 +13,7 @@ import numpy as np
 from rasterio.windows import Window
 
 from fracture_mapper.detection.probability import CERTAIN
+from fracture_mapper.tracing.chains import components
 from fracture_mapper.tracing.curves import Flags, Floats, Indices
 from fracture_mapper.tracing.thinning import (
     DEGREE,
@@ -26,7 +27,7 @@ from fracture_mapper.tracing.thinning import (
 
 MARGIN = MAX_PASSES + 64
 _CREST_SHARE = 0.6  # a band is cut off at this share of its crest, which parts close neighbours
-_CREST_WINDOW = np.ones((5, 5), np.uint8)
+_NEIGHBOURHOOD = np.ones((5, 5), np.uint8)
 _PINHOLE_PIXELS = 12
 _LONGEST_HALF_CHORD = MAX_PASSES
 _TANGLE_CELL = 16
@@ -98,15 +99,22 @@ def find_steps(values: Bytes, window: Window, block: Window, floor: int) -> tupl
 def _levels(values: Bytes, floor: int) -> Bytes:
     """The least value that counts as marked, pixel by pixel."""
     table = np.maximum(np.arange(256) * _CREST_SHARE, floor).astype(np.uint8)
-    return np.asarray(cv2.LUT(cv2.dilate(values, _CREST_WINDOW), table))
+    return np.asarray(cv2.LUT(cv2.dilate(values, _NEIGHBOURHOOD), table))
 
 
 def _without_pinholes(mask: Bytes) -> Bytes:
     """Thinning keeps every hole, and would make a ring of each of these."""
-    _, labels, stats, _ = cv2.connectedComponentsWithStats(1 - mask, connectivity=4)
-    small = stats[:, cv2.CC_STAT_AREA] <= _PINHOLE_PIXELS
-    small[labels[0, 0]] = False
-    return mask | small.take(labels) if small.any() else mask
+    closed = cv2.morphologyEx(mask, cv2.MORPH_CLOSE, _NEIGHBOURHOOD, borderValue=0)
+    nooks = np.flatnonzero(closed > mask)
+    beside = nooks[:, None] + (1, mask.shape[1], -1, -mask.shape[1])
+    leaks = (closed.take(beside) == 0) & (mask.take(beside) == 0)
+    nook, way = np.nonzero(~leaks[:, :2] & (mask.take(beside[:, :2]) == 0))
+    pocket = components(nook, np.searchsorted(nooks, beside[nook, way]), len(nooks))
+    sealed = (np.bincount(pocket) <= _PINHOLE_PIXELS) & (
+        np.bincount(pocket, leaks.any(axis=1)) == 0
+    )
+    mask.ravel()[nooks[sealed[pocket]]] = 1
+    return mask
 
 
 def _tangled(place: Indices, degree: Bytes) -> Flags:
