@@ -31,11 +31,14 @@ SNAP_M = 0.001
 # Like ours below, this times clipping, snapping, nodes and branches, and not reading or imports.
 FRACTOPO = """
 import sys, time, geopandas
-from fractopo.branches_and_nodes import branches_and_nodes
+from fractopo import Network
 traces, area = (geopandas.read_file(sys.argv[1], layer=name) for name in ("traces", "area"))
 start = time.perf_counter()
-branches, nodes = branches_and_nodes(traces, area, float(sys.argv[2]))
-print(time.perf_counter() - start, len(nodes), len(branches))
+network = Network(
+    trace_gdf=traces, area_gdf=area, name="map", determine_branches_nodes=True,
+    truncate_traces=True, circular_target_area=False, snap_threshold=float(sys.argv[2]),
+)
+print(time.perf_counter() - start, len(network.node_gdf), len(network.branch_gdf))
 """
 
 

@@ -56,7 +56,9 @@ def find_area(
             valid = footprint(job, imagery.grid, imagery.valid)
             pixels = united(reproject(valid, imagery.grid.crs, traces.crs, image))
 
-    polygons = _given(given, traces, pixels) if given else own if source != HULL else None
+    polygons = None if source == HULL else own
+    if given:  # a part of an image may well hold no trace
+        polygons = read_area(given, traces, "the traces" if pixels is None else None)
     if pixels is None and polygons is None:
         job.warn(
             "With no image and no area, the area is the convex hull of the traces; give --area "
@@ -89,15 +91,16 @@ def _stored(path: Path, name: str, traces: Layer) -> shapely.MultiPolygon | None
     return united(reproject(layer.geometry, layer.crs, traces.crs, path)) if len(layer) else None
 
 
-def _given(path: Path, traces: Layer, pixels: shapely.Geometry | None) -> shapely.MultiPolygon:
+def read_area(path: Path, over: Layer, name: str | None) -> shapely.MultiPolygon:
+    """A file's polygons in the CRS of a layer, which they must overlap if its `name` is given."""
     layer = read_polygons(path)
     if not len(layer):
         raise InputError(f"{path} holds no polygon; draw the area, or leave --area out.")
-    polygons = united(reproject(layer.geometry, layer.crs, traces.crs, path))
-    if pixels is None and len(traces) and not overlaps(polygons, traces):
+    polygons = united(reproject(layer.geometry, layer.crs, over.crs, path))
+    if name and len(over) and not overlaps(polygons, over):
         raise InputError(
-            f"{path} does not overlap the traces; check that both are of one site and have the "
-            "right CRS."
+            f"{path} does not overlap {name}; check that both are of one site and have the right "
+            "CRS."
         )
     return polygons
 

@@ -7,26 +7,29 @@ from collections.abc import Collection
 
 import numpy as np
 
-from fracture_mapper.analysis.fields import LAYERS, types_of
+from fracture_mapper.analysis.fields import LAYERS, SPATIAL_TRACES, types_of
 from fracture_mapper.analysis.layers import Column, Floats, Layer
-from fracture_mapper.analysis.result import checksums
+from fracture_mapper.analysis.result import Result, checksums
 
 _RESERVED = ("fid", "geom")  # a GeoPackage's own columns
 
 
-def own_names(traces: Layer, of_result: bool) -> dict[str, str]:
+def own_names(traces: Layer, earlier: Result | None) -> dict[str, str]:
     """The user's fields, each with its name in the result.
 
     In a result, a field with one of our names is ours, and is made afresh. In any other file it is
     the user's own measurement, and is kept as `<name>_input`.
     """
     ours = types_of(LAYERS["traces"]).keys()
-    exported = of_result or {"trace_id", "termination", "checksum"} <= traces.columns.keys()
+    exported = earlier or {"trace_id", "termination", "checksum"} <= traces.columns.keys()
+    derived = {*ours, "fid"} if exported else set()
+    if earlier:  # a trend_deg that we did not write is the user's compass reading
+        derived -= types_of(SPATIAL_TRACES).keys() - set(earlier.settings.get("spatial_fields", ()))
     taken = {*ours, *_RESERVED}
     names: dict[str, str] = {}
     for name, values in traces.columns.items():
         serves_as_ours = name == "trace_id" and np.array_equal(values, trace_ids(traces))
-        if not (serves_as_ours or (exported and name in {*ours, "fid"})):
+        if not (serves_as_ours or name in derived):
             names[name] = _free(name, taken, {other.lower() for other in traces.columns})
             taken.add(names[name].lower())
     return names

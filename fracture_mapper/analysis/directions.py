@@ -20,6 +20,7 @@ from fracture_mapper.analysis.frame import axial
 from fracture_mapper.analysis.layers import Floats, Indices
 
 MOST_COMPONENTS = 10
+LOOK_AHEAD = 4  # components, because evenly spaced sets hide each other until all are fitted
 TIGHTEST_DEG = (1.5, 6.0)  # the least spread that a large sample, and a small one, can show
 LOOSEST_DEG = 24.0  # a wider component is an uneven background, not a set
 # With no valley between them, a lesser hump is a set of its own this far from a greater one.
@@ -60,20 +61,22 @@ def find_sets(angles: Floats, lengths: Floats, count: int | None = None) -> Indi
     tightest = np.clip(35 / math.sqrt(sample), *TIGHTEST_DEG)
     histogram = _histogram(angles, weights)
     fits = _ever_richer(histogram, tightest)
-    chosen, richer = next(fits), next(fits)
-    for richest in fits:
-        needed = price if len(chosen.means) else min(max(price, SIGNIFICANT), 0.75 * sample)
-        # Evenly spaced sets hide each other, so look two components ahead.
-        gains = [(fit.likelihood - chosen.likelihood) * sample for fit in (richer, richest)]
-        if gains[0] < needed and gains[1] < needed + max(price, 5):
-            fits = itertools.chain([richer, richest], fits)
-            break
-        chosen, richer = richer, richest
+    chosen, ahead = next(fits), list(itertools.islice(fits, LOOK_AHEAD))
+    needed = min(max(price, SIGNIFICANT), 0.75 * sample)
+    while any(
+        (fit.likelihood - chosen.likelihood) * sample >= needed + extra * max(price, 5)
+        for extra, fit in enumerate(ahead)
+    ):
+        chosen, *ahead = *ahead, *itertools.islice(fits, 1)
+        needed = price
     if count is None:
         return chosen.labels(angles)
-    for fit in itertools.chain([chosen], fits):
+    for fit in itertools.chain([chosen], ahead, fits):
         labels = fit.labels(angles)
-        if len(np.unique(labels[labels > 0])) == count:
+        random, *shares = np.bincount(labels, lengths) / lengths.sum()
+        sets = [share for share in shares if share]
+        # Pressed for more sets than it finds, a mixture may offer mere clumps in the background.
+        if len(sets) == count and (fit is chosen or (min(sets) > 0.03 and random < 0.4)):
             return labels
     return _k_means(angles, _histogram(angles, lengths), count)
 

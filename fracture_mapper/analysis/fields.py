@@ -68,16 +68,16 @@ TRACES = (
     _DIP_DIRECTION,
     Field("checksum", int, "Checksum", "Of the vertices, to tell which traces have been edited."),
 )
-# Written only by some runs, but never taken for the user's own.
-OPTIONAL_TRACES = (
+# Written only with a DSM or a known face.
+SPATIAL_TRACES = (
     Field("plane_error_deg", float, "Plane error (°)", "The 95% uncertainty of the pole."),
     Field("plane_quality", float, "Plane quality", "1 less the misfit over the relief, 0-1."),
     Field("relief_mm", float, "Relief (mm)", "How far the trace leaves the face's own plane."),
     _TREND,
     _PLUNGE,
     _DSM_COVER,
-    *_FAILURES.values(),
 )
+OPTIONAL_TRACES = (*SPATIAL_TRACES, *_FAILURES.values())
 SETS = (
     _SET_ID,
     Field("name", str, "Name", "J1, J2 and so on, or the value of your own field."),

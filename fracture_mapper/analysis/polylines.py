@@ -6,7 +6,7 @@ snapping and cutting then become arithmetic on arrays of stations, with no overl
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import cached_property
 
 import numpy as np
@@ -16,8 +16,10 @@ from fracture_mapper.analysis.layers import Floats, Indices, Shapes
 
 BREAK = 1.0
 RUN = 8  # segments to an entry of the spatial index, which would otherwise dwarf the lines
-BATCH = 20_000
+BATCH = 4000
 SLACK = 1e-9  # as a share of a segment, so that rounding hides no crossing at a vertex
+# Told how far a search has come, from 0 to 1, and how many crossings it has found.
+Watcher = Callable[[float, int], None]
 
 
 class Polylines:
@@ -53,14 +55,16 @@ class Polylines:
         points[last] = self.point_at(stops) if ends is None else ends[:, 1]
         return np.asarray(shapely.linestrings(points, indices=stretch))
 
-    def crossings(self, other: Polylines) -> tuple[Floats, Floats, Floats]:
+    def crossings(
+        self, other: Polylines, watch: Watcher | None = None
+    ) -> tuple[Floats, Floats, Floats]:
         """Where these lines meet others: the station on each, and the sine of their angle.
 
         A meeting at a vertex is found once for each segment there. With `other` these same lines,
         each pair of segments is tried once, and no segment against its neighbour.
         """
-        found = [np.empty((3, 0))]
-        for theirs, mine in self._near(*other._boxes):
+        found, count = [np.empty((3, 0))], 0
+        for batch, (theirs, mine) in enumerate(self._near(*other._boxes)):
             i, j = self._segments[mine], other._segments[theirs]
             if other is self:
                 i, j = i[j > i + 1], j[j > i + 1]
@@ -72,6 +76,9 @@ class Polylines:
             hit = (np.maximum(np.abs(t - 0.5), np.abs(u - 0.5)) <= 0.5 + SLACK) & (sine > 1e-7)
             stations = self._station(i[hit], t[hit]), other._station(j[hit], u[hit])
             found.append(np.stack([*stations, sine[hit]]))
+            count += int(hit.sum())
+            if watch:
+                watch(batch * BATCH / len(other._segments), count)
         here, there, sines = np.concatenate(found, axis=1)
         return here, there, sines
 

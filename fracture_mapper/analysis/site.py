@@ -15,11 +15,12 @@ import numpy as np
 import shapely
 from pyproj import CRS
 
-from fracture_mapper.analysis.area import HULL, Area, find_area, overlaps
+from fracture_mapper.analysis.area import HULL, Area, find_area, overlaps, read_area
 from fracture_mapper.analysis.frame import PLAN, Frame
 from fracture_mapper.analysis.layers import Layer
 from fracture_mapper.analysis.poles import parse_orientation
 from fracture_mapper.analysis.result import Result, Settings, find_result, pixel_units
+from fracture_mapper.analysis.sets import SetRule
 from fracture_mapper.analysis.surface_extent import check_dsm
 from fracture_mapper.analysis.surface_tags import recorded_frame
 from fracture_mapper.analysis.vectors import as_crs, on_earth, read_lines, read_polygons, reproject
@@ -59,14 +60,12 @@ def read_site(job: Job, path: Path, options: dict[str, Any]) -> Site:
         settings["image"] = image
     elif earlier and "area" in earlier:
         traces = _as_earlier(traces, earlier["area"], settings, path)
-    elif (
-        traces.crs is None
-        and options["area"]
-        and not (options["pixel_size"] or options["scale_line"])
-    ):
+    elif traces.crs is None and options["area"] and not _gives_scale(options):
         traces = _as_area(job, traces, options["area"])
-    if options["pixel_size"] or options["scale_line"] or options["scale_length"]:
+    if _gives_scale(options):
         settings["metres_per_unit"] = _metres_per_unit(job, traces.crs, settings, options)
+    elif options["surface"] == PLAN and on_earth(traces.crs):
+        settings["metres_per_unit"] = None  # one recorded for a face no longer applies
     dsm = _face_and_dsm(settings, earlier, options, image)
 
     def frame_around(shapes: Any) -> Frame:
@@ -75,10 +74,33 @@ def read_site(job: Job, path: Path, options: dict[str, Any]) -> Site:
         return Frame.of(options["image"] or path, traces.crs, shapes, surface, scale, face)
 
     _advise(job, frame_around(traces.geometry[:1]) if len(traces) else None)
+    if not dsm and _is_steep(traces):
+        job.warn(
+            "The lines' own heights are kept but not used, so lengths are as seen on the map; "
+            "give --dsm to measure along the surface."
+        )
     area = find_area(job, traces, home, earlier, image, options["area"])
     settings["hull_units"] = area.shape.area if area.source == HULL else None
     frame = frame_around(traces.geometry if area.shape.is_empty else area.shape)
     return Site(traces, frame, area, image, dsm, settings, earlier)
+
+
+def check_options(job: Job, image: Path, options: dict[str, Any]) -> None:
+    """Refuse at once what `analyse` would refuse only after a whole image had been mapped."""
+    SetRule.parse(options["sets"])
+    grid, extent = _extent(image)
+    crs, settings = as_crs(grid.crs), {"pixel_units": pixel_units(grid)}
+    scale = _metres_per_unit(job, crs, settings, options) if _gives_scale(options) else None
+    face = parse_orientation(options["face"], "--face") if options["face"] else None
+    Frame.of(image, crs, extent, options["surface"], scale, face)
+    if options["area"]:
+        read_area(options["area"], Layer({}, np.array([extent]), "Polygon", crs), image.name)
+
+
+def _extent(image: Path) -> tuple[Grid, shapely.Polygon]:
+    with open_raster(image) as dataset:
+        grid = Grid.of(dataset)
+    return grid, shapely.transform(shapely.box(0, 0, grid.width, grid.height), grid.to_map)
 
 
 def _settings(earlier: Result | None, options: dict[str, Any]) -> Settings:
@@ -106,13 +128,11 @@ def _recorded_image(job: Job, earlier: Result | None) -> Path | None:
 
 def _on_image(path: Path, traces: Layer, image: Path) -> tuple[Layer, float]:
     """The traces, with a CRS that agrees with their image, and its pixel size in their units."""
-    with open_raster(image) as dataset:
-        grid = Grid.of(dataset)
+    grid, extent = _extent(image)
     crs = as_crs(grid.crs)
     if not (on_earth(traces.crs) and on_earth(crs)):
         # QGIS then draws both as they are. A new layer there has a map CRS, even on a photo.
         traces = replace(traces, crs=crs if crs or on_earth(traces.crs) else traces.crs)
-    extent = shapely.transform(shapely.box(0, 0, grid.width, grid.height), grid.to_map)
     moved = reproject(extent, crs, traces.crs, image)
     if len(traces) and not overlaps(moved, traces):
         raise InputError(
@@ -140,6 +160,10 @@ def _as_area(job: Job, traces: Layer, area: Path) -> Layer:
         return traces
     job.warn(f"The traces have no CRS, so they are taken to be in that of {area.name}.")
     return replace(traces, crs=crs)
+
+
+def _gives_scale(options: dict[str, Any]) -> bool:
+    return any(options[name] for name in ("pixel_size", "scale_line", "scale_length"))
 
 
 def _metres_per_unit(
@@ -180,6 +204,14 @@ def _face_and_dsm(
         check_dsm(image, dsm)
     settings["dsm"] = dsm
     return dsm
+
+
+def _is_steep(traces: Layer) -> bool:
+    """Whether the lines have heights that would add 1% to their length."""
+    lines = traces.geometry[shapely.has_z(traces.geometry)]
+    points, line = shapely.get_coordinates(lines, include_z=True, return_index=True)
+    steps = np.diff(points, axis=0)[np.diff(line) == 0]
+    return bool(np.linalg.norm(steps, axis=1).sum() > 1.01 * shapely.length(lines).sum())
 
 
 def _advise(job: Job, frame: Frame | None) -> None:

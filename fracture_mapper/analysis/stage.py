@@ -31,13 +31,14 @@ from fracture_mapper.analysis.site import Site, read_site
 from fracture_mapper.analysis.statistics import Survey, network_row, set_row
 from fracture_mapper.analysis.topology import Network, build_network
 from fracture_mapper.analysis.vectors import polygon_parts
-from fracture_mapper.errors import OptionError
+from fracture_mapper.errors import InputError, OptionError
 from fracture_mapper.job import Job, Summary
 
 if TYPE_CHECKING:
     from fracture_mapper.analysis.surface import Surface
 from fracture_mapper.outputs.geopackage import layer_digest
 
+MAX_CROSSINGS = 3_000_000
 _SET_HEADLINES = (
     *("name", "count", "length_share", "azimuth_deg", "pitch_deg", "dip_deg", "dip_direction_deg"),
     *("spread_deg", "mean_length_m", "persistence", "spacing_m", "aperture_mm"),
@@ -51,7 +52,7 @@ def analyse(job: Job, lines: Path, output: Path, **options: Any) -> Summary:
         site = read_site(job, lines, options)
     frame, area = site.frame, site.frame.to_ground(site.area.shape)
     with job.part(0.1, 0.3):
-        network = _network(job, site, area)
+        network = _network(job, site, lines, area)
     with job.part(0.3, 0.6):
         columns = measure_openings(job, site, network)
     with ExitStack() as open_files:
@@ -108,11 +109,19 @@ def analyse(job: Job, lines: Path, output: Path, **options: Any) -> Summary:
     return _reported(summary, layers["sets"])
 
 
-def _network(job: Job, site: Site, area: shapely.Geometry) -> Network:
-    job.progress(0, "Building the network")
+def _network(job: Job, site: Site, path: Path, area: shapely.Geometry) -> Network:
+    def watch(fraction: float, crossings: int) -> None:
+        job.progress(fraction, "Building the network")
+        if crossings > MAX_CROSSINGS:
+            raise InputError(
+                f"{site.image or path} has traces that cross more than the limit of "
+                f"{MAX_CROSSINGS:,} times; analyse it in parts with --area."
+            )
+
+    watch(0, 0)
     lines = site.frame.to_ground(site.traces.geometry)
     edge_reach = EDGE_PIXELS * (site.pixel or 0) if site.area.pixels else 0
-    network = build_network(lines, area, tolerance(site, lines, area), edge_reach)
+    network = build_network(lines, area, tolerance(site, lines, area), edge_reach, watch)
     if missing := len(lines) - len(np.unique(network.trace)):
         job.warn(
             f"{missing} of the {len(lines)} traces lie outside the area, repeat another trace or "
@@ -123,13 +132,12 @@ def _network(job: Job, site: Site, area: shapely.Geometry) -> Network:
 
 @contextmanager
 def _surface(job: Job, site: Site, area: shapely.Geometry) -> Iterator[Surface | None]:
-    if not site.dsm or area.is_empty:
+    if not site.dsm:
         yield None
         return
-    from fracture_mapper.analysis.surface import open_surface
+    from fracture_mapper.analysis.space import surface_under
 
-    unit, noise = site.settings.get("dsm_unit"), site.settings.get("dsm_noise")
-    with open_surface(job, site.dsm, site.frame, area, unit, noise) as surface:
+    with surface_under(job, site.dsm, site.frame, area, site.traces, site.settings) as surface:
         yield surface
 
 
@@ -159,7 +167,9 @@ def _traces(job: Job, site: Site, measured: Mapping[str, Column]) -> Layer:
         "confidence": np.where(unedited(given), numbers(given, "confidence"), np.nan),
         "checksum": checksums(given.geometry),
     }
-    names = own_names(given, site.earlier is not None)
+    names = own_names(given, site.earlier)
+    spatial = sorted(columns.keys() & fields.types_of(fields.SPATIAL_TRACES).keys())
+    site.settings["spatial_fields"] = spatial or None
     if renamed := [f"{old} as {new}" for old, new in names.items() if old != new]:
         job.warn(f"Fields whose names the result needs were kept: {', '.join(renamed)}.")
     if site.settings.get("set_field") in names:

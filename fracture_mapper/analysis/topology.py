@@ -17,7 +17,7 @@ from scipy.sparse.csgraph import connected_components
 
 from fracture_mapper.analysis.clipping import clip, outline
 from fracture_mapper.analysis.layers import Floats, Indices, Shapes
-from fracture_mapper.analysis.polylines import Polylines, end_points
+from fracture_mapper.analysis.polylines import Polylines, Watcher, end_points
 
 NODE_KINDS = ("I", "Y", "X", "E")
 BRANCH_KINDS = ("CC", "CI", "II", "CE", "IE", "EE")
@@ -63,13 +63,17 @@ class Network:
 
 
 def build_network(
-    traces: Shapes, area: shapely.Geometry, tolerance: float, edge_reach: float = 0.0
+    traces: Shapes,
+    area: shapely.Geometry,
+    tolerance: float,
+    edge_reach: float = 0.0,
+    watch: Watcher | None = None,
 ) -> Network:
     """The network of ground lines. Ends within the tolerance or `edge_reach` of the edge are E."""
     pieces, trace = clip(traces, area, tolerance)
     paths, tips = Polylines(pieces), end_points(pieces)
     edge_distance = outline(area).nearest(tips.reshape(-1, 2), max(tolerance, edge_reach))[1]
-    stations, node, nodes, on_edge = _junctions(paths, np.isfinite(edge_distance), tolerance)
+    stations, node, nodes, on_edge = _junctions(paths, np.isfinite(edge_distance), tolerance, watch)
 
     line = paths.line_at(stations)
     first = np.flatnonzero(line[1:] == line[:-1])
@@ -101,14 +105,15 @@ def build_network(
 
 
 def _junctions(
-    paths: Polylines, censored: NDArray[np.bool_], tolerance: float
+    paths: Polylines, censored: NDArray[np.bool_], tolerance: float, watch: Watcher | None
 ) -> tuple[Floats, Indices, Floats, NDArray[np.bool_]]:
     """Each visit of a line to a node, as a station and a node, in order; then each node's place
     and whether it is on the area's edge."""
     ends = np.stack([paths.starts, paths.stops], axis=1).ravel()
-    hosts = paths.nearest(paths.point_at(ends), tolerance, own=ends)[0]
-    abutting = np.flatnonzero(np.isfinite(hosts) & ~censored)
-    here, there, _ = paths.crossings(paths)
+    hosts, misses = paths.nearest(paths.point_at(ends), tolerance, own=ends)
+    # A censored end is no true end, so it is not drawn to a trace that it does not already touch.
+    abutting = np.flatnonzero(misses <= np.where(censored, COINCIDENT, 1) * tolerance)
+    here, there, _ = paths.crossings(paths, watch)
     same_line = paths.line_at(here) == paths.line_at(there)
     apart = ~same_line | (np.abs(here - there) > tolerance)  # not a mere doubled vertex
     here, there = here[apart], there[apart]

@@ -22,7 +22,7 @@ from shapely import GeometryType
 from fracture_mapper.analysis.layers import Column, Indices, Layer, Shapes
 from fracture_mapper.errors import InputError
 
-MAX_FEATURES = 5_000_000
+MAX_LINES = 2_000_000
 Warn = Callable[[str], None]
 
 
@@ -35,11 +35,6 @@ def layer_kinds(path: Path) -> dict[str, str | None]:
 def read_layer(path: Path, name: str) -> Layer:
     """One layer as it is stored."""
     with _reading(path):
-        if pyogrio.read_info(path, layer=name)["features"] > MAX_FEATURES:
-            raise InputError(
-                f"{path} has more than the limit of {MAX_FEATURES:,} features in {name}; "
-                "analyse it in parts."
-            )
         meta, _, shapes, data = raw.read(path, layer=name, datetime_as_string=True)
         columns = {
             field: _as_declared(values, declared)
@@ -60,7 +55,14 @@ def read_lines(path: Path, warn: Warn, name: str | None = None, usual: str = "tr
     The parts of a multipart line are one line where they meet end to end, and otherwise each
     becomes a row with the same fields. Heights and repeated vertices are kept as they were given.
     """
-    layer = read_layer(path, _choose(path, name, usual, "LineString"))
+    name = _choose(path, name, usual, "LineString")
+    with _reading(path):
+        count = pyogrio.read_info(path, layer=name, force_feature_count=True)["features"]
+    if count > MAX_LINES:
+        raise InputError(
+            f"{path} has {count:,} lines, past the limit of {MAX_LINES:,}; analyse it in parts."
+        )
+    layer = read_layer(path, name)
     shapes = layer.geometry.copy()
     several = (shapely.get_type_id(shapes) == GeometryType.MULTILINESTRING) & (
         shapely.get_num_geometries(shapes) > 1
@@ -168,7 +170,7 @@ def _reading(path: Path) -> Iterator[None]:
         with warnings.catch_warnings(action="ignore"):  # such as that M values are dropped
             yield
     except (DataSourceError, DataLayerError, ValueError) as error:
-        cause = " ".join(str(error).replace(f"'{path}'", "it").split()).split(".;")[0].rstrip(".")
+        cause = " ".join(str(error).replace(f"'{path}'", "").split()).split(".;")[0].rstrip(".")
         raise InputError(
             f"{path} cannot be read as a vector file ({cause}); export it again as a GeoPackage."
         ) from error

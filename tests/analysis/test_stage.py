@@ -11,7 +11,10 @@ import shapely
 
 from fracture_mapper import api
 from fracture_mapper.analysis.fields import LAYERS
-from fracture_mapper.errors import InputError
+from fracture_mapper.analysis.site import check_options
+from fracture_mapper.errors import FractureMapperError, InputError
+from fracture_mapper.job import Job
+from fracture_mapper.operations.analysis import ANALYSE
 from tests.files import UTM, write_raster
 from tests.networks import (
     SMALL,
@@ -136,6 +139,15 @@ def test_a_digitisers_fields_with_our_names_are_kept_beside_ours(tmp_path):
     assert values(result, "set_id") == [1, 2, 2, 1]
 
 
+def test_a_field_that_only_some_runs_write_is_ours_only_if_we_wrote_it(tmp_path):
+    result = analysed(tmp_path, SMALL)["output"]
+    write_shapes(result, SMALL, **stored(result).columns, trend_deg=np.arange(4.0))
+    api.analyse(result, result, face="80/135", overwrite=True)
+    api.analyse(result, result, surface="plan", overwrite=True)
+    assert values(result, "trend_deg_input") == [0, 1, 2, 3]
+    assert [name for name in stored(result).columns if "trend" in name] == ["trend_deg_input"]
+
+
 def test_no_traces_give_valid_empty_layers(tmp_path):
     api.trace(
         write_raster(tmp_path / "blank.tif", np.zeros((100, 100), "uint8")), tmp_path / "a.gpkg"
@@ -155,3 +167,22 @@ def test_a_newer_format_is_refused(result, tmp_path):
         db.execute("UPDATE summary SET format_version = 2")
     with pytest.raises(InputError, match="upgrade Fracture Mapper"):
         api.analyse(result, tmp_path / "again.gpkg")
+
+
+def test_inputs_past_the_limits_are_refused(tmp_path, monkeypatch):
+    monkeypatch.setattr("fracture_mapper.analysis.stage.MAX_CROSSINGS", 0)
+    with pytest.raises(InputError, match=r"lines\.gpkg has traces that cross more than"):
+        analysed(tmp_path, SMALL)
+    monkeypatch.setattr("fracture_mapper.analysis.vectors.MAX_LINES", 3)
+    with pytest.raises(InputError, match="4 lines, past the limit"):
+        analysed(tmp_path, SMALL)
+
+
+def test_options_can_be_checked_against_an_image_before_it_is_mapped(tmp_path):
+    image = write_raster(tmp_path / "image.tif", np.ones((50, 50), "uint8"))
+    defaults = {option.name: None for option in ANALYSE.options}
+    check_options(Job(), image, defaults)
+    far = write_shapes(tmp_path / "far.gpkg", [shapely.box(0, 0, 1, 1)], UTM, "area")
+    for wrong in ({"sets": "many"}, {"face": "80/90"}, {"pixel_size": 0.5}, {"area": far}):
+        with pytest.raises(FractureMapperError):
+            check_options(Job(), image, defaults | wrong)

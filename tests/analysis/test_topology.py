@@ -13,6 +13,7 @@ from fracture_mapper.analysis.topology import build_network
 from tests.networks import SMALL, SQUARE, lines_of
 
 HOST = [(1, 5), (9, 5)]
+LATTICE_POINTS = st.tuples(st.integers(-1, 11), st.integers(-1, 11))
 
 
 def network(lines, area=SQUARE, tolerance=0.01):
@@ -130,3 +131,15 @@ def test_the_network_ignores_rotation_mirroring_order_and_direction(seed, angle,
     total = shapely.length(first.lines).sum()
     assert shapely.length(second.lines).sum() == pytest.approx(total, rel=1e-4)
     assert shapely.length(first.branches).sum() == pytest.approx(total, rel=2e-3)
+
+
+@given(st.lists(st.lists(LATTICE_POINTS, min_size=2, max_size=5), max_size=12))
+def test_lines_on_a_lattice_with_every_coincidence_give_a_sound_network(vertices):
+    lines = lines_of(
+        [line for line in vertices if len(set(line)) > 1 and shapely.LineString(line).is_simple]
+    )
+    net = build_network(lines, SQUARE, 1e-4)
+    drawn = shapely.union_all(shapely.intersection(lines, SQUARE)).length if len(lines) else 0
+    assert shapely.length(net.branches).sum() == pytest.approx(drawn, rel=1e-3)
+    assert np.bincount(net.branch_nodes.ravel()).tolist() == net.degrees.tolist()
+    assert np.isfinite(find_near_misses(net).gaps).all()

@@ -34,6 +34,7 @@ def test_awkward_shapes_are_accepted(tmp_path):
     assert values(result, "row") == [0, 1, 1, 2, 3]
     assert stored(result).geometry[3].wkt == texts[2]
     assert any(warning.startswith("4 of the shapes") for warning in result["warnings"])
+    assert any("heights are kept but not used" in warning for warning in result["warnings"])
 
 
 def test_the_layer_is_the_named_one_or_the_only_candidate(tmp_path):
