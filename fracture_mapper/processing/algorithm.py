@@ -20,13 +20,11 @@ from qgis.core import (
 from ..operations.mapping import MAP
 from ..operations.schema import Kind, Operation, Parameter
 from . import engine
-from .names import algorithm_name, identifier
+from .names import TAGS, algorithm_name, identifier
 from .open_files import OpenOutputs
 from .parameters import definitions, shown
 from .request import Request
 from .results import ResultGroup, layer_uris
-
-TAGS = ["fracture", "joint", "crack", "discontinuity", "rock", "geology"]
 
 
 class OperationAlgorithm(QgsProcessingAlgorithm):
@@ -149,7 +147,7 @@ class OperationAlgorithm(QgsProcessingAlgorithm):
         operation = self._operation
         outputs: dict[str, Any] = {layer.name.upper(): None for layer in operation.layers}
         for headline in operation.headlines:
-            outputs[headline.name.upper()] = summary[headline.name]
+            outputs[headline.name.upper()] = summary.get(headline.name)
         for parameter, path in self._request.outputs.items():
             outputs[identifier(operation, parameter)] = str(path)
             for layer, uri in layer_uris(path, operation.layers).items():

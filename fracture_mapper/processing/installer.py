@@ -34,6 +34,7 @@ from qgis.PyQt.QtNetwork import QNetworkProxy
 from ..operations.mapping import DOCTOR
 from . import engine
 from .child import Child, clean_environment
+from .names import TAGS
 from .parameters import ANY_FILE
 
 PYTHON_VERSIONS = ">=3.11,<3.15"
@@ -54,6 +55,9 @@ class InstallEngine(QgsProcessingAlgorithm):
 
     def groupId(self) -> str:
         return DOCTOR.group.lower()
+
+    def tags(self) -> list[str]:
+        return TAGS
 
     def shortHelpString(self) -> str:
         return (

@@ -3,6 +3,7 @@
 from ..operations.schema import Operation, Parameter
 
 PROVIDER = "fracturemapper"
+TAGS = ["fracture", "joint", "crack", "discontinuity", "rock", "geology"]  # for the search box
 
 
 def algorithm_name(operation: Operation) -> str:

@@ -141,7 +141,7 @@ class Request:
             is_definition = isinstance(value, QgsProcessingFeatureSourceDefinition)
             value = QgsProcessingFeatureSourceDefinition(value if is_definition else uri)
             value.source = QgsProperty.fromValue(uri)
-        is_traces = parameter is self._operation.input and table_of(layer) == table
+        is_traces = parameter.kind is Kind.LINES and table_of(layer) == table
         partial = is_partial(layer, value)
         is_output = any(same_file(path, output) for output in self.outputs.values())
         if partial and is_output and table_of(layer) == table:
@@ -153,8 +153,11 @@ class Request:
             self._results_read.append(path)
         if path and not partial and is_as_stored(layer, table):
             return path
-        if is_traces and tables & {"area", "summary"}:
+        # The copy is parted from its file's area and settings, which are still the defaults.
+        if is_traces and parameter is self._operation.input and tables & {"area", "summary"}:
             self.values["settings_from"] = path
+        elif is_traces and parameter is not self._operation.input and "area" in tables:
+            self.values.setdefault("area", path)
         self._copied.append(layer)
         source = self._algorithm.parameterAsSource({name: value}, name, self._context)
         return VectorCopy(source, layer.name(), table)

@@ -10,6 +10,7 @@ from tests.processing import helpers
 
 _profiles = tempfile.TemporaryDirectory()
 os.environ["QGIS_CUSTOM_CONFIG_PATH"] = _profiles.name
+os.environ["GDAL_PAM_ENABLED"] = "NO"  # or QGIS leaves statistics beside the bundled sample
 os.environ["QT_QPA_PLATFORM"] = "offscreen"
 os.environ["FRACTURE_MAPPER_PYTHON"] = str(helpers.ENGINE)
 

@@ -30,8 +30,7 @@ def test_an_ordinary_file_is_not_copied(image):
 
 
 def test_a_crs_on_a_plain_photo_is_ignored(image, tmp_path):
-    with gdal.config_option("GDAL_PAM_ENABLED", "NO"):
-        gdal.Translate(str(tmp_path / "photo.png"), str(image))
+    gdal.Translate(str(tmp_path / "photo.png"), str(image))
     layer = QgsRasterLayer(str(tmp_path / "photo.png"))
     layer.setCrs(QgsCoordinateReferenceSystem("EPSG:4326"))
     assert raster_input(layer) == tmp_path / "photo.png"

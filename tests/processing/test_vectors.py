@@ -3,11 +3,15 @@ from qgis.core import (
     QgsCoordinateReferenceSystem,
     QgsFeature,
     QgsGeometry,
+    QgsProcessingContext,
     QgsProcessingException,
     QgsProcessingFeatureSourceDefinition,
     QgsVectorLayer,
 )
 
+from fracture_mapper.operations.learning import EVALUATE
+from fracture_mapper.processing.algorithm import OperationAlgorithm
+from fracture_mapper.processing.request import Request
 from tests.processing.helpers import Task, line, open_layer, rows, run
 
 
@@ -75,3 +79,26 @@ def test_any_layer_of_a_result_stands_for_it(result, tmp_path):
     outputs = run("report", INPUT=open_layer(result, "sets"), OUTPUT=tmp_path / "report.html")
     assert outputs["OUTPUT"] == str(tmp_path / "report.html")
     assert "<html" in (tmp_path / "report.html").read_text(encoding="utf-8")
+
+
+def test_labels_with_unsaved_edits_keep_their_files_area(result):
+    traces = open_layer(result, "traces")
+    draw(traces, 1, 9, 6, 9)
+    algorithm = OperationAlgorithm(EVALUATE)
+    algorithm.initAlgorithm()
+    request = Request(algorithm, EVALUATE, {"LABELS": traces}, QgsProcessingContext())
+    assert request.values["labels"].source.featureCount() == 7
+    assert request.values["area"] == result
+
+
+def test_products_take_drawn_lines_and_add_their_layers_to_an_open_result(result):
+    traces = open_layer(result, "traces")
+    tape = QgsVectorLayer("LineString?crs=EPSG:32633", "tape", "memory")
+    draw(tape, 3.5, 0, 3.5, 10)
+    survey = run("scanline", INPUT=traces, LINES=tape, OUTPUT=result)
+    assert survey["FREQUENCY_PER_M"] == pytest.approx(0.3, rel=0.002)
+    grid = run("intensity", INPUT=survey["OUTPUT"], CELL_SIZE=5.01, OUTPUT=result)
+    assert grid["P21"] == pytest.approx(0.34, rel=0.002)
+    for uri in (survey["SCANLINES"], grid["INTENSITY"]):
+        assert QgsVectorLayer(uri).featureCount() > 0
+    assert traces.featureCount() == 6

@@ -1,0 +1,106 @@
+"""The stored styles, as QGIS itself reads and draws them."""
+
+import pytest
+from qgis.core import (
+    QgsExpressionContextUtils,
+    QgsFeature,
+    QgsGeometry,
+    QgsMapRendererSequentialJob,
+    QgsMapSettings,
+    QgsRasterLayer,
+    QgsRectangle,
+    QgsRenderContext,
+)
+from qgis.PyQt.QtCore import QSize
+from qgis.PyQt.QtXml import QDomDocument
+
+from tests.processing.helpers import EAST, NORTH, line, open_layer, rows, run
+
+WHITE = "#ffffff"
+
+
+def colour_at(layer, x, y):
+    settings = QgsMapSettings()
+    settings.setLayers([layer])
+    settings.setOutputSize(QSize(21, 21))
+    settings.setOutputDpi(300)
+    settings.setExtent(QgsRectangle(EAST + x, NORTH + y, EAST + x, NORTH + y).buffered(0.001))
+    job = QgsMapRendererSequentialJob(settings)
+    job.start()
+    job.waitForFinished()
+    return job.renderedImage().pixelColor(10, 10).name()
+
+
+def each_style(layer):
+    count, ids, names, *_ = layer.listStylesInDatabase()
+    for style_id, name in zip(ids[:count], names[:count]):  # noqa: B905
+        document = QDomDocument()
+        document.setContent(layer.getStyleFromDatabase(style_id)[0])
+        assert layer.importNamedStyle(document)[0]
+        yield name
+
+
+def legend(layer):
+    return [item.label() for item in layer.renderer().legendSymbolItems()]
+
+
+def undrawn(layer):
+    context, renderer = QgsRenderContext(), layer.renderer().clone()
+    scopes = QgsExpressionContextUtils.globalProjectLayerScopes(layer)
+    context.expressionContext().appendScopes(scopes)
+    renderer.startRender(context, layer.fields())
+    missed = 0
+    for feature in layer.getFeatures():
+        context.expressionContext().setFeature(feature)
+        missed += not renderer.willRenderFeature(feature, context)
+    renderer.stopRender(context)
+    return missed
+
+
+@pytest.fixture
+def traces(result):
+    return open_layer(result, "traces")
+
+
+def test_traces_open_coloured_by_set_with_aliases(traces):
+    assert legend(traces) == ["J1 090° (71%)", "J2 000° (29%)", "Not measured"]
+    assert (colour_at(traces, 4, 2), colour_at(traces, 2, 3)) == ("#d55e00", "#0072b2")
+    assert colour_at(traces, 2, 2) == "#d55e00"  # the dominant set is on top
+    assert traces.fields().field("length_m").alias() == "Length (m)"
+
+
+def test_every_style_of_the_traces_shows_a_trace_that_was_just_drawn(traces):
+    drawn = QgsFeature(traces.fields())
+    drawn.setGeometry(QgsGeometry.fromWkt(line(1, 9, 9, 9)))
+    traces.startEditing()
+    traces.addFeature(drawn)
+    found = {name: undrawn(traces) for name in each_style(traces)}
+    assert found == {f"By {name}": 0 for name in ("set", "persistence", "aperture", "confidence")}
+    traces.rollBack()
+
+
+def test_confidence_is_classed(traces):
+    traces.startEditing()
+    traces.changeAttributeValue(1, traces.fields().indexOf("confidence"), 0.95)
+    next(name for name in each_style(traces) if name == "By confidence")
+    assert (colour_at(traces, 4, 2), colour_at(traces, 4, 4)) == ("#0d0887", "#009e73")
+    traces.rollBack()
+
+
+def test_every_style_of_every_layer_draws_all_its_features(result):
+    for product in ("intensity", "scanline"):
+        run(product, INPUT=result, OUTPUT=result)
+    drawn = [row["table_name"] for row in rows(result, "gpkg_geometry_columns")]
+    assert {"nodes", "intensity", "scanline_log", "circle_counts"} < set(drawn)
+    for table in drawn:
+        layer = open_layer(result, table)
+        missed = [undrawn(layer) for _ in each_style(layer)]
+        assert set(missed) == {0}, table
+    assert open_layer(result, "sets").fields().field("p21").alias() == "P21 (m/m²)"
+
+
+def test_probability_is_clear_on_rock_and_strong_on_a_crack(image, tmp_path):
+    run("detect", INPUT=image, OUTPUT=tmp_path / "p.tif")
+    layer = QgsRasterLayer(str(tmp_path / "p.tif"))
+    assert colour_at(layer, 1.6, -1.5) == WHITE
+    assert any(colour_at(layer, x / 100, -1.5)[3:5] < "80" for x in range(87, 94))
