@@ -30,7 +30,7 @@ from fracture_mapper.outputs.tables import (
     table_names,
 )
 
-RECORD = "fracture_mapper_layers"
+RECORD = "gpkgext_fracture_mapper"  # the prefix keeps it out of lists of layers
 # Any change to these is the user's work. The rest are derived, and only a new field in them is.
 EDITABLE = ("traces", "area")
 
@@ -120,7 +120,7 @@ def _record(db: sqlite3.Connection, names: Collection[str], by_hand: Collection[
         f"CREATE TABLE IF NOT EXISTS {RECORD} (name TEXT PRIMARY KEY, digest TEXT, by_hand INTEGER)"
     )
     db.executemany(
-        "INSERT OR REPLACE INTO fracture_mapper_layers VALUES (?, ?, ?)",
+        "INSERT OR REPLACE INTO gpkgext_fracture_mapper VALUES (?, ?, ?)",
         [(name, _digest(db, name, name in EDITABLE), name in by_hand) for name in names],
     )
 
@@ -128,7 +128,7 @@ def _record(db: sqlite3.Connection, names: Collection[str], by_hand: Collection[
 def _recorded(db: sqlite3.Connection) -> dict[str, tuple[str | None, bool]]:
     if RECORD not in table_names(db):
         return {}
-    rows = db.execute("SELECT name, digest, by_hand FROM fracture_mapper_layers")
+    rows = db.execute("SELECT name, digest, by_hand FROM gpkgext_fracture_mapper")
     return {name: (digest, bool(by_hand)) for name, digest, by_hand in rows}
 
 
