@@ -198,6 +198,10 @@ KINEMATIC_SUMMARY = (
     Field("planar_sets", int, "Sliding sets", "The number of sets that can slide."),
     Field("wedge_pairs", int, "Sliding wedges", "The number of pairs that form one."),
     Field("toppling_sets", int, "Toppling sets", "The number of sets that can topple."),
+    *(
+        Field(f"{name}_traces", int, f"{label}, traces", "The number flagged, in a set or not.")
+        for name, label in MODES.items()
+    ),
     *_AREA_SHARES.values(),
 )
 LAYERS = {

@@ -13,7 +13,7 @@ from fracture_mapper.analysis.fields import LAYERS, MODES, PLANAR, TOPPLING, WED
 from fracture_mapper.analysis.kinematics_map import LocalSlope
 from fracture_mapper.analysis.kinematics_rules import Rules
 from fracture_mapper.analysis.kinematics_screen import JointSet, Row, Screening, Traces
-from fracture_mapper.analysis.layers import Floats, Layer
+from fracture_mapper.analysis.layers import Column, Floats, Layer
 from fracture_mapper.analysis.poles import facing, normal, parse_orientation
 from fracture_mapper.analysis.result import FILE_SETTINGS, Result, find_result, write_result
 from fracture_mapper.analysis.space import surface_of
@@ -54,7 +54,7 @@ def kinematics(
     with job.part(0.3, 0.8), surface_of(job, result) if mappable else nullcontext() as surface:
         local = LocalSlope.of(surface, axes, slope_window) if surface and axes is not None else None
         overall = _overall_slope(source, result, surface) if given is None else given
-        traces = Traces.of(result["traces"], sets, given if local else overall, local)
+        traces = Traces.of(result, sets, given if local else overall, local)
         screening = Screening(
             Rules(friction, lateral_limit), sets, traces, overall, local, given is None
         )
@@ -78,6 +78,7 @@ def kinematics(
                 ("toppling_sets", TOPPLING, by_set),
             )
         },
+        **{f"{mode}_traces": _count(flags[mode]) for mode in MODES},
         **(shares if solved else {}),
     }
     layers = {
@@ -94,6 +95,11 @@ def kinematics(
             call(OPERATIONS["report"], job, {"result": output, "output": report})
     tables = {name: layers[f"kinematic_{name}"].rows() for name in ("sets", "wedges")}
     return {**settings, **tables}
+
+
+def _count(flags: Column) -> int | None:
+    known = np.ma.compressed(flags)
+    return int(known.sum()) if len(known) else None
 
 
 def _is_stale(job: Job, source: Path) -> bool:

@@ -62,4 +62,4 @@ def _middles(grid: NDArray[Any], stride: int) -> NDArray[Any]:
     rows, columns = (
         np.minimum(np.arange(0, size, stride) + stride // 2, size - 1) for size in grid.shape[:2]
     )
-    return grid.take(rows, axis=0).take(columns, axis=1)
+    return np.asarray(grid[np.ix_(rows, columns)])

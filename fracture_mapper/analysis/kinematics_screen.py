@@ -23,8 +23,9 @@ from fracture_mapper.analysis.kinematics_rules import (
     intersections,
     slides_alone,
 )
-from fracture_mapper.analysis.layers import Column, Floats, Indices, Layer
+from fracture_mapper.analysis.layers import Column, Floats, Indices
 from fracture_mapper.analysis.poles import normal, plunge_and_trend
+from fracture_mapper.analysis.result import Result
 
 Row = dict[str, Any]
 Test = Callable[[Floats], Flags]
@@ -57,22 +58,27 @@ class Traces:
     fitted: Flags
     poles: Floats  # its own, or else its set's
     slopes: Floats  # traces, places along each, 3
+    meetings: Indices  # 2 x n: the pairs of traces with fitted planes that touch, both ways round
 
     @classmethod
     def of(
-        cls, layer: Layer, sets: list[JointSet], slope: Floats | None, local: LocalSlope | None
+        cls, result: Result, sets: list[JointSet], slope: Floats | None, local: LocalSlope | None
     ) -> Traces:
-        set_ids = np.ma.filled(layer["set_id"], -1)
+        layer = result["traces"]
+        set_ids, lines = np.ma.filled(layer["set_id"], -1), result.frame.to_ground(layer.geometry)
         poles = normal(layer["dip_deg"], layer["dip_direction_deg"])
         fitted = np.isfinite(poles[:, 0])
         for joint in sets:
             poles[~fitted & (set_ids == joint.set_id)] = joint.pole
+        planar = np.where(fitted, lines, None)
+        meetings = shapely.STRtree(planar).query(planar, "dwithin", result.summary["snap_m"] or 0)
         if slope is not None or local is None:
-            return cls(set_ids, fitted, poles, np.full((len(layer), 1, 3), slope))
-        lines = local.surface.frame.to_ground(layer.geometry)[:, None]
-        places = shapely.line_interpolate_point(lines, _PLACES_ALONG_TRACE, normalized=True)
+            return cls(set_ids, fitted, poles, np.full((len(layer), 1, 3), slope), meetings)
+        places = shapely.line_interpolate_point(
+            lines[:, None], _PLACES_ALONG_TRACE, normalized=True
+        )
         ground = np.stack([shapely.get_x(places), shapely.get_y(places)], axis=-1)
-        return cls(set_ids, fitted, poles, local.at(np.nan_to_num(ground)))
+        return cls(set_ids, fitted, poles, local.at(np.nan_to_num(ground)), meetings)
 
 
 @dataclass
@@ -93,6 +99,10 @@ class Screening:
         for other in self._solved():
             lines = intersections(poles, other.pole)
             wedge |= self.rules.wedge(lines, slopes).any(axis=1) & (traces.set_ids != other.set_id)
+        # Two joints that meet on the face can cut out a wedge even if they are of no set.
+        one, other_one = traces.meetings
+        lines = intersections(poles[one], poles[other_one])
+        wedge[one[self.rules.wedge(lines, slopes[one]).any(axis=1)]] = True
         found = {
             PLANAR: self.rules.planar(poles, slopes).any(axis=1),
             WEDGE: wedge,

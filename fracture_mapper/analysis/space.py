@@ -8,19 +8,21 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import shapely
 
 from fracture_mapper.analysis.classes import APERTURE_MM, SPACING_M
+from fracture_mapper.analysis.frame import Frame
 from fracture_mapper.analysis.joint_sets import DIRECTIONS, SetPlane, find_joint_sets, plane_of_set
 from fracture_mapper.analysis.layers import Floats, Layer, Shapes
 from fracture_mapper.analysis.planes import Planes, fit_planes
 from fracture_mapper.analysis.poles import dip_and_direction, dot, facing, sine_between, unit
-from fracture_mapper.analysis.result import Result
+from fracture_mapper.analysis.result import Result, Settings
 from fracture_mapper.analysis.sampling import Spacings, terzaghi
 from fracture_mapper.analysis.sets import SetRule, Sets
 from fracture_mapper.analysis.site import Site
@@ -28,6 +30,7 @@ from fracture_mapper.analysis.statistics import Survey
 from fracture_mapper.analysis.surface import Surface, normals_of, open_surface
 from fracture_mapper.analysis.surface_traces import world_traces
 from fracture_mapper.analysis.topology import Network
+from fracture_mapper.analysis.vectors import polygon_parts
 from fracture_mapper.errors import InputError
 from fracture_mapper.job import Job
 
@@ -176,18 +179,30 @@ def spacings_in_space(surface: Surface, gaps: Spacings, pole: Floats | None) -> 
 
 
 @contextmanager
-def surface_of(job: Job, result: Result) -> Iterator[Surface | None]:
-    """The surface that a result was measured on, or None if it was measured flat."""
-    settings, frame = result.settings, result.frame
-    if not settings.get("dsm") or not len(result["area"]):
+def surface_under(
+    job: Job, dsm: Path, frame: Frame, area: shapely.Geometry, traces: Layer, settings: Settings
+) -> Iterator[Surface | None]:
+    """The surface under a ground area, or around traces that span none, if there are any."""
+    if area.is_empty and len(traces):
+        hull = frame.to_ground(shapely.geometrycollections(traces.geometry).convex_hull)
+        area = hull.buffer(hull.length / 100)
+    if area.is_empty:
         yield None
         return
+    unit, noise = settings.get("dsm_unit"), settings.get("dsm_noise")
+    with open_surface(job, dsm, frame, area, unit, noise) as surface:
+        yield surface
+
+
+def surface_of(job: Job, result: Result) -> AbstractContextManager[Surface | None]:
+    """The surface that a result was measured on, or None if it was measured flat."""
+    settings, frame = result.settings, result.frame
+    if not settings.get("dsm"):
+        return nullcontext()
     if not (dsm := result.file("dsm")):
         raise InputError(
             f"{settings['dsm']} is the DSM of {result.path.name}, but was not found; put it back, "
             "or run analyse with --dsm."
         )
-    area = shapely.multipolygons(frame.to_ground(result["area"].geometry))
-    unit, noise = settings.get("dsm_unit"), settings.get("dsm_noise")
-    with open_surface(job, dsm, frame, area, unit, noise) as surface:
-        yield surface
+    area = shapely.MultiPolygon(list(polygon_parts(frame.to_ground(result["area"].geometry))))
+    return surface_under(job, dsm, frame, area, result["traces"], settings)

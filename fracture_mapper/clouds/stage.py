@@ -6,10 +6,10 @@ import math
 from pathlib import Path
 
 import numpy as np
-import rasterio
 from pyproj import CRS
 from pyproj.exceptions import CRSError
 from rasterio import Affine
+from rasterio.crs import CRS as RasterCRS
 from rasterio.windows import Window
 
 from fracture_mapper.analysis.poles import parse_orientation
@@ -17,14 +17,15 @@ from fracture_mapper.analysis.surface_tags import RecordedFrame
 from fracture_mapper.clouds.reading import Cloud, open_cloud
 from fracture_mapper.clouds.rendering import TILE, Canvas, deal
 from fracture_mapper.clouds.view import View, choose_view
-from fracture_mapper.detection.rasters import GDAL_SETTINGS, MAX_SIDE, Grid
+from fracture_mapper.detection.rasters import MAX_SIDE, Grid, create_raster
 from fracture_mapper.errors import InputError, OptionError
 from fracture_mapper.job import Job, Summary
 
-FACE_CRS = 'LOCAL_CS["Rock face",UNIT["metre",1],AXIS["Right",EAST],AXIS["Up",NORTH]]'
+FACE_CRS = RasterCRS.from_wkt(
+    'LOCAL_CS["Rock face",UNIT["metre",1],AXIS["Right",EAST],AXIS["Up",NORTH]]'
+)
 _FINEST_PIXEL = 0.1  # of the points' spacing
 _FILL_SPACINGS = 6
-_GEOTIFF = {"driver": "GTiff", "tiled": True, "compress": "deflate", "zlevel": 1}
 
 
 def face_ortho(
@@ -121,16 +122,13 @@ def _write(job: Job, canvas: Canvas, fill: int, frame: RecordedFrame, output: Pa
     """Write the orthophoto and the depth raster, and count the pixels that hold rock."""
     left, top, width, height = canvas.used.flatten()
     size = canvas.pixel_size
-    grid = Grid(width, height, Affine(size, 0, 0, 0, -size, height * size), None)
-    shared = {"width": width, "height": height, "transform": grid.transform, "crs": FACE_CRS}
-    shared |= {**_GEOTIFF, "bigtiff": "if_safer"}
+    grid = Grid(width, height, Affine(size, 0, 0, 0, -size, height * size), FACE_CRS)
     colour = {"count": 4, "dtype": "uint8", "predictor": 2, "photometric": "rgb", "alpha": "yes"}
     metres = {"count": 1, "dtype": "float32", "predictor": 3, "nodata": math.nan}
     mapped = 0
     with (
-        rasterio.Env(**GDAL_SETTINGS),
-        rasterio.open(job.stage(output), "w", **shared, **colour) as ortho,
-        rasterio.open(job.stage(frame.dsm), "w", **shared, **metres) as depth,
+        create_raster(job.stage(output), grid, **colour) as ortho,
+        create_raster(job.stage(frame.dsm), grid, **metres) as depth,
     ):
         ortho.update_tags(**frame.tags(output.parent))
         depth.update_tags(**frame.tags(frame.dsm.parent))

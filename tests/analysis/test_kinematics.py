@@ -162,3 +162,12 @@ def test_without_a_dsm_only_measured_joints_can_be_screened(tmp_path):
     summary = api.kinematics(result, tmp_path / "a.gpkg", slope="60/180", joints="55/130,55/230")
     assert summary["wedge_pairs"] == 1
     assert summary["wedges"][0]["sliding_on"] == "both"
+
+
+def test_two_lone_joints_that_meet_are_flagged_as_a_wedge(tmp_path):
+    slope = Slope(face=(70, 180))
+    lines = [max(slope.traces(j, 0.5), key=shapely.length) for j in ((55, 130), (55, 230))]
+    assert lines[0].intersects(lines[1])
+    analysed(tmp_path, slope, lines)
+    summary = api.kinematics(tmp_path / "result.gpkg", tmp_path / "a.gpkg", slope="60/180")
+    assert (summary["wedge_sliding_traces"], summary["planar_sliding_traces"]) == (2, 0)

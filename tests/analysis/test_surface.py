@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 import rasterio
 import shapely
+from pyogrio import raw
 from rasterio import Affine, warp
 
 from fracture_mapper import api
@@ -164,3 +165,13 @@ def test_a_real_pavement_in_degrees_is_too_flat_for_planes(tmp_path, shared):
     elsewhere = Slope(flat).write_dsm(tmp_path / "elsewhere.tif")
     with pytest.raises(InputError, match="does not overlap"):
         api.map(image, tmp_path / "wrong.gpkg", dsm=elsewhere)
+
+
+def test_one_straight_line_spans_no_area_but_is_still_draped(tmp_path):
+    slope, line = Slope(lambda x, y: np.sqrt(3) * y), shapely.LineString([(1, 0.5), (1, 2.5)])
+    placed = shapely.to_wkb([shapely.transform(line, lambda points: points + slope.corner)])
+    raw.write(tmp_path / "one.gpkg", placed, [], [], geometry_type="LineString", crs=UTM)
+    dsm = slope.write_dsm(tmp_path / "dsm.tif")
+    summary = api.analyse(tmp_path / "one.gpkg", tmp_path / "result.gpkg", dsm=dsm)
+    assert summary["total_length_m"] == pytest.approx(4, rel=0.005)
+    assert summary["area_m2"] is None
