@@ -19,8 +19,8 @@ from fracture_mapper.errors import OptionError
 from fracture_mapper.job import Job
 
 MAX_CELLS = 1_000_000
-TRACES_PER_CELL = 5
-USUAL_CELLS = (25, 2500)
+TRACES_PER_CELL = 3
+USUAL_CELLS = (64, 2500)
 # A sliver of a cell can read any intensity, so it has no say in ranges and legends.
 TELLING_SHARE = 0.25
 _SLIVER = 1e-9
@@ -45,8 +45,8 @@ class Cells:
         top = float(np.quantile(values, 0.98)) if len(values) else 0.0
         top = top or float(values.max(initial=0)) or 1.0
         steps = 10.0 ** math.floor(math.log10(top / most)) * np.array([1, 2, 2.5, 5, 10])
-        step = steps[steps * most >= top * (1 - 1e-9)][0]
-        return np.asarray(step * np.arange(max(math.ceil(top / step), 2) + 1))
+        step = steps[steps * most >= 0.75 * top][0]
+        return np.asarray(step * np.arange(np.clip(math.ceil(top / step), 2, most) + 1))
 
 
 def measure_cells(job: Job, exposure: Exposure, size: float | None = None) -> Cells:
@@ -65,8 +65,14 @@ def measure_cells(job: Job, exposure: Exposure, size: float | None = None) -> Ce
     areas[mapped] = exposure.ruler.areas(frame.to_ground(shapes[mapped]))
 
     def cell_of(ground: Floats) -> Column:
-        x, y = frame.points_to_map(ground).T
-        return np.searchsorted(-ys[1:-1], -y) * (len(xs) - 1) + np.searchsorted(xs[1:-1], x)
+        """A point on the edge of an unmapped cell belongs to the mapped one beside it."""
+        cell, unplaced = np.zeros(len(ground), np.intp), np.ones(len(ground), bool)
+        for nudge in ((1, 1), (-1, -1), (1, -1), (-1, 1)):
+            x, y = frame.points_to_map(ground[unplaced] + np.multiply(nudge, exposure.rounding)).T
+            row, col = np.searchsorted(-ys[1:-1], -y), np.searchsorted(xs[1:-1], x)
+            cell[unplaced] = row * (len(xs) - 1) + col
+            unplaced = ~mapped[cell]
+        return cell
 
     job.progress(0.7, "Measuring cells")
     paths = Polylines(exposure.lines)

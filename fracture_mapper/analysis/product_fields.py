@@ -1,4 +1,7 @@
-"""The fields of the layers that `intensity` and `scanline` write."""
+"""The fields of the layers that `intensity` and `scanline` write.
+
+None is called `scanlines` or `circles`, which are the names of the layers that users draw.
+"""
 
 from __future__ import annotations
 
@@ -44,7 +47,7 @@ PRODUCT_LAYERS = {
         Field("p20", float, "P20 (1/m²)", "Half the uncensored ends, over mapped area."),
         Field("relative_p21", float, "Relative P21", "Over the whole area's; needs no scale."),
     ),
-    "scanlines": (_SCANLINE_ID, *_ALONG_A_LINE),
+    "scanline_log": (_SCANLINE_ID, *_ALONG_A_LINE),
     "intersections": (
         _SCANLINE_ID,
         Field("trace_id", int, "Trace", "The trace that is crossed."),
@@ -56,7 +59,7 @@ PRODUCT_LAYERS = {
     "scanline_sets": (_SCANLINE_ID, *_SET, *_SPACINGS),
     "scanline_spacing": (*_SET, *_SPACINGS),
     "scanline_directions": _ALONG_A_LINE,
-    "circles": (
+    "circle_counts": (
         Field("circle_id", int, "Circle", "The circle's number, in the order given."),
         Field("radius_m", float, "Radius (m)", "On the ground."),
         _MAPPED_SHARE,

@@ -19,7 +19,7 @@ from fracture_mapper.analysis.layers import Layer
 Row = Mapping[str, Any]
 _RQD_LIMITS, _RQD_RATINGS = (25, 50, 75, 90), (3, 8, 13, 17, 20)
 _SPACING_LIMITS_M, _SPACING_RATINGS = (0.06, 0.2, 0.6, 2), (5, 8, 10, 15, 20)
-_PERSISTENCE_RATINGS = dict(zip(PERSISTENCE_M.names, (6, 4, 2, 1, 0), strict=True))
+_PERSISTENCE_RATINGS = (6, 4, 2, 1, 0)  # RMR's limits are those of ISRM
 _JN = {1: (2, 3), 2: (4, 6), 3: (9, 12)}  # without random joints, and with them
 _JN_OF_MORE = 15
 _LEAST_Q_RQD = 10
@@ -35,25 +35,29 @@ class Rated:
 class Ratings:
     rqd: Rated | None
     spacing: Rated | None
-    persistence: Rated | None
+    persistence: Rated | None  # of a set's modal class
+    longest: Rated | None  # of the longest trace, which may matter more
     jn: int | None  # None where the sets are bins, or none was found
     has_random: bool
 
     @classmethod
     def of(cls, sets: Sequence[Row], directions: Layer | None, binned: bool) -> Ratings:
-        """From the rows of `sets`, and a fan's RQD by direction."""
+        """From the rows of `sets`, each with its `longest_m`, and a fan's RQD by direction."""
         fanned = [row for row in directions.rows() if row["rqd"] is not None] if directions else []
         worst = min(fanned, key=lambda row: row["rqd"], default=None)
         spaced = (row for row in sets if row["spacing_m"] is not None)
         closest = min(spaced, key=lambda row: row["spacing_m"], default=None)
-        classed = (row for row in sets if row["persistence"])
-        longest = min(classed, key=lambda r: _PERSISTENCE_RATINGS[r["persistence"]], default=None)
+        classed = [row for row in sets if row["persistence"]]
+        by_class = dict(zip(PERSISTENCE_M.names, _PERSISTENCE_RATINGS, strict=True))
+        modal = (Rated(row, by_class[row["persistence"]]) for row in classed)
+        longest = max(classed, key=lambda row: row["longest_m"], default=None)
         count = sum(1 for row in sets if row["set_id"])
         random = count < len(sets)
         return cls(
             _rated(worst, "rqd", _RQD_LIMITS, _RQD_RATINGS),
             _rated(closest, "spacing_m", _SPACING_LIMITS_M, _SPACING_RATINGS),
-            Rated(longest, _PERSISTENCE_RATINGS[longest["persistence"]]) if longest else None,
+            min(modal, key=lambda rated: rated.rating, default=None),
+            _rated(longest, "longest_m", PERSISTENCE_M.limits, _PERSISTENCE_RATINGS),
             None if binned or not count else _JN[count][random] if count in _JN else _JN_OF_MORE,
             random,
         )

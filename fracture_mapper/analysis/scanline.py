@@ -57,7 +57,7 @@ def scanline(
             _check_overlap(job, lines, log)
         job.progress(0.7, "Measuring spacings")
         layers = {
-            "scanlines": _scanlines(log, ground, drawn),
+            "scanline_log": _scanlines(log, ground, drawn),
             "intersections": _intersections(log),
             **_spacing_tables(job, log),
         }
@@ -68,7 +68,7 @@ def scanline(
             else Layer({**_angle_columns(frame, angles), **log.totals(direction)})
         )
         job.progress(0.8, "Counting in circles")
-        layers["circles"], estimates = _circles(job, exposure, windows, radius)
+        layers["circle_counts"], estimates = _circles(job, exposure, windows, radius)
     with job.part(0.9, 1.0):
         staged = write_layers(job, output, layers)
     style_scanlines(staged, exposure.result["sets"].rows(), labelled=drawn is not None)
@@ -180,7 +180,7 @@ def _circles(
 
 def _summary(log: Log, layers: dict[str, Layer], estimates: dict[str, Column]) -> Summary:
     overall = log.totals(np.zeros(len(log.lengths), np.intp))
-    lowest = np.fmin.reduce((layers["scanline_directions"] or layers["scanlines"])["rqd"])
+    lowest = np.fmin.reduce((layers["scanline_directions"] or layers["scanline_log"])["rqd"])
     columns = {
         "length_m": overall["length_m"],
         "intersection_count": overall["count"],
@@ -191,7 +191,7 @@ def _summary(log: Log, layers: dict[str, Layer], estimates: dict[str, Column]) -
     sets = layers["scanline_spacing"].rows()
     return {
         "scanline_count": len(log.lengths),
-        "circle_count": len(layers["circles"]),
+        "circle_count": len(layers["circle_counts"]),
         **Layer(columns).rows()[0],
         "sets": [{name: row[name] for name in ("set_id", *_SET_HEADLINES)} for row in sets],
     }

@@ -52,6 +52,6 @@ def read_backdrop(job: Job, path: Path, extent: shapely.Geometry, crs: CRS | Non
             window = Window(left, top + row * down, width, len(strip) * down)
             pixels = imagery.read(window, (len(strip), columns))
             strip[..., :3], strip[..., 3] = pixels.rgb, 255 * pixels.valid
-    corners = grid.to_map(np.array([[0, 0], [width, 0], [0, rows * down]]) + (left, top))
+    corners = grid.to_map(np.add([[0, 0], [width, 0], [0, rows * down]], (left, top)))
     moved = reproject(shapely.multipoints(corners), as_crs(grid.crs), crs, path)
     return Backdrop(rgba, shapely.get_coordinates(moved))

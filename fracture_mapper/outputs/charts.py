@@ -13,7 +13,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, LogLocator, NullLocator
 
 from fracture_mapper.analysis.classes import APERTURE_MM, PERSISTENCE_M, SPACING_M, Scale
-from fracture_mapper.analysis.exposure import Exposure
+from fracture_mapper.analysis.exposure import Exposure, sums
 from fracture_mapper.analysis.frame import PLAN
 from fracture_mapper.analysis.layers import Floats, Layer
 from fracture_mapper.analysis.lengths import fits_from_json, kaplan_meier
@@ -26,7 +26,7 @@ from fracture_mapper.outputs.styles import set_name
 Row = Mapping[str, Any]
 PETAL_DEG = 10
 _HALF_PAGE_IN = PAGE_WIDTH_IN / 2 - 0.1
-_BARS = 24
+_BARS = (10, 30)
 _MOST_IN_A_LEGEND = 8
 _CURVE_POINTS = 400
 
@@ -40,7 +40,7 @@ def rose_shares(exposure: Exposure) -> dict[int, Floats]:
     weights = exposure.lengths * np.isfinite(angles) / exposure.lengths.sum()
     petal = (np.round(np.nan_to_num(angles), 6) // PETAL_DEG).astype(int) % (180 // PETAL_DEG)
     return {
-        set_id: np.bincount(petal, weights * (exposure.set_ids == set_id), 180 // PETAL_DEG)
+        set_id: sums(petal, weights * (exposure.set_ids == set_id), range(180 // PETAL_DEG))
         for set_id in exposure.result["sets"]["set_id"].tolist()
     }
 
@@ -50,8 +50,8 @@ def rose(exposure: Exposure) -> Figure | None:
     shares = rose_shares(exposure) if len(exposure.lines) else {}
     if not any(petals.any() for petals in shares.values()):
         return None
-    figure, plan = Figure((3.0, 3.0)), exposure.frame.surface == PLAN
-    axes: Any = figure.add_axes((0.1, 0.1, 0.8, 0.8), polar=True)
+    figure, plan = Figure((3.0, 2.5)), exposure.frame.surface == PLAN
+    axes: Any = figure.add_axes((0.1, 0.08, 0.8, 0.84), polar=True)
     axes.set(theta_zero_location="N" if plan else "E", theta_direction=-1, axisbelow=True)
     starts, below = np.radians(np.arange(0, 360, PETAL_DEG)), np.zeros(360 // PETAL_DEG)
     for set_id, petals in shares.items():
@@ -60,7 +60,9 @@ def rose(exposure: Exposure) -> Figure | None:
         look = {"color": _bar_colour(set_id), "edgecolor": "white", "linewidth": 0.3}
         axes.bar(starts[shown], outer - inner, starts[1], inner, align="edge", **look)
         below = above
-    rings = [ring for ring in (0.01, 0.05, 0.1, 0.2, 0.3, 0.5, 1) if ring <= 1.1 * below.max()][-4:]
+    rings = [
+        ring for ring in (0.02, 0.05, 0.1, 0.2, 0.4, 0.7, 1) if 0.1 < ring / below.max() <= 1.1
+    ]
     emptiest = np.convolve(np.tile(below, 2), np.ones(3), "same")[len(below) // 2 :].argmin()
     axes.set_rgrids(np.sqrt(rings), [f"{ring:.0%}" for ring in rings], size=6.5, ha="center")
     axes.set_rlabel_position((emptiest + 0.5) * PETAL_DEG % 180)
@@ -69,7 +71,7 @@ def rose(exposure: Exposure) -> Figure | None:
     turns = range(0, 360, 30)
     names = [compass.get(t, f"{t:03d}°") if plan else f"{t}°" * (t <= 180) for t in turns]
     axes.set_thetagrids(turns, names)
-    axes.tick_params(axis="x", pad=0)
+    axes.tick_params(axis="x", pad=0, labelsize=7)
     return figure
 
 
@@ -153,8 +155,9 @@ def _histogram(result: Result, field: str, label: str, scale: Scale) -> Figure |
         return None
     figure, axes = _half_page(label, "Traces")
     values, sets = traces[field], result["sets"].rows()
-    edges = np.geomspace(*_classed_axis(axes, scale, values.min(), values.max()), _BARS + 1)
-    below, bars = np.zeros(_BARS), []
+    count = int(np.clip(1.5 * math.sqrt(len(values)), *_BARS))
+    edges = np.geomspace(*_classed_axis(axes, scale, values.min(), values.max()), count + 1)
+    below, bars = np.zeros(count), []
     for row in sets:
         own = np.ma.filled(traces["set_id"], 0) == row["set_id"]
         above = below + np.histogram(values[own], edges)[0]
@@ -163,13 +166,13 @@ def _histogram(result: Result, field: str, label: str, scale: Scale) -> Figure |
         below = above
     axes.set_ylim(0, 1.08 * below.max())
     axes.yaxis.get_major_locator().set_params(integer=True, nbins=6)  # type: ignore[call-arg]
-    _set_legend(axes, bars, sets, "upper right" if below.argmax() < 0.6 * _BARS else "upper left")
+    _set_legend(axes, bars, sets, "upper right" if below.argmax() < 0.6 * count else "upper left")
     return figure
 
 
 def _half_page(across: str, up: str) -> tuple[Figure, Axes]:
-    figure = Figure((_HALF_PAGE_IN, 2.35))
-    return figure, figure.add_axes((0.15, 0.17, 0.82, 0.71), xlabel=across, ylabel=up)
+    figure = Figure((_HALF_PAGE_IN, 1.95))
+    return figure, figure.add_axes((0.14, 0.195, 0.83, 0.685), xlabel=across, ylabel=up)
 
 
 def _classed_axis(axes: Axes, scale: Scale, least: float, most: float) -> tuple[float, float]:

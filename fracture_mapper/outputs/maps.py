@@ -27,6 +27,7 @@ from fracture_mapper.outputs.backdrop import Backdrop
 from fracture_mapper.outputs.drawing import INK, PAGE_WIDTH_IN, shortened
 from fracture_mapper.outputs.styles import set_label, set_name
 
+_ROCK = "#F0EEE9"
 _MARGIN = 0.015
 _FOOT_IN = 0.42  # under the map, for the scale bar and north arrow
 _LEGEND_ROW_IN = 0.17
@@ -73,23 +74,29 @@ class View:
             paths.append(Path(_upright(self.frame, self.frame.points_to_map(points)), codes))
         return paths
 
+    def outline(self, exposure: Exposure) -> Path:
+        return Path.make_compound_path(*self.paths(_rings(exposure)))
+
 
 def trace_map(view: View, exposure: Exposure, backdrop: Backdrop | None) -> Figure:
     sets = exposure.result["sets"].rows()
     named = sets[:_MOST_IN_THE_LEGEND]
-    figure, axes = _sheet(view, 5.3, math.ceil(len(named) / _LEGEND_COLUMNS) * _LEGEND_ROW_IN)
+    figure, axes = _sheet(view, 5.0, math.ceil(len(named) / _LEGEND_COLUMNS) * _LEGEND_ROW_IN)
     if backdrop:
         corner, right, down = _upright(view.frame, backdrop.corners)
         placing = Affine2D.from_values(*(right - corner), *(down - corner), *corner)
-        axes.imshow(backdrop.rgba, extent=(0, 1, 1, 0), transform=placing + axes.transData)
-    _draw_lines(axes, view, _rings(exposure), INK, 0.5)
+        axes.imshow(
+            backdrop.rgba, extent=(0, 1, 1, 0), transform=placing + axes.transData, alpha=0.85
+        )
+    elif not exposure.area.is_empty:
+        axes.add_patch(PathPatch(view.outline(exposure), fc=_ROCK, lw=0))
+    _draw_lines(axes, view, _rings(exposure), INK, 0.6, (0, (1, 2)))
     # Dense maps get finer lines, so that the ink covers about a fifth of the area at most.
     points_per_unit = 72 * axes.get_position().width * PAGE_WIDTH_IN / (view.high - view.low)[0]
     ink = shapely.length(exposure.lines).sum() / points_per_unit
-    width = float(np.clip(0.2 * exposure.area.area / ink, 0.1, 1.3)) if ink else 1.0
-    width = width if exposure.area.area else 1.0
+    width = float(np.clip(0.2 * exposure.area.area / ink if ink else 0, 0, 1.5)) or 1.0
     if backdrop and width > 0.5:
-        _draw_lines(axes, view, exposure.lines, "#FFFFFF80", 0.7 * width + 0.7)
+        _draw_lines(axes, view, exposure.lines, "#FFFFFFB0", 0.7 * width + 0.8)
     for row in reversed(sets):
         number = row["set_id"]
         lines, weight = exposure.lines[exposure.set_ids == number], palette.set_weight(number)
@@ -107,7 +114,7 @@ def trace_map(view: View, exposure: Exposure, backdrop: Backdrop | None) -> Figu
 
 def intensity_map(view: View, exposure: Exposure, cells: Cells) -> Figure:
     field = "p21" if view.frame.scaled else "relative_p21"
-    figure, axes = _sheet(view, 3.9, 0.4)
+    figure, axes = _sheet(view, 4.2, 0.4)
     limits = cells.limits(field, len(palette.INTENSITY))
     *closed, last = palette.ramp(len(limits) - 1, palette.INTENSITY)
     corners = _upright(view.frame, np.stack(np.meshgrid(cells.xs, cells.ys), axis=-1))
@@ -119,8 +126,9 @@ def intensity_map(view: View, exposure: Exposure, cells: Cells) -> Figure:
         norm=BoundaryNorm(limits[:-1], len(closed)),
         rasterized=True,
     )
-    outline = Path.make_compound_path(*view.paths(_rings(exposure)))
-    mesh.set_clip_path(axes.add_patch(PathPatch(outline, fill=False, ec=INK, lw=0.5)))
+    mesh.set_clip_path(
+        axes.add_patch(PathPatch(view.outline(exposure), fill=False, ec=INK, lw=0.5))
+    )
     if len(exposure.lines) <= _MOST_LINES_OVER_CELLS:
         _draw_lines(axes, view, exposure.lines, "#1F293399", 0.25)
     height = figure.get_figheight()

@@ -44,12 +44,12 @@ def style_scanlines(path: Path, sets: Sets, labelled: bool) -> None:
         for row in sets
     )
     styles = {
-        "scanlines": [
+        "scanline_log": [
             Style("Plain", symbol=plain, label_field=label),
             Style("By RQD", "rqd", by_rqd, label_field=label),
         ],
         "intersections": [Style("By set", "set_id", by_set)],
-        "circles": [Style("Outline", symbol=fill(None, outline="#6A3D9A"))],
+        "circle_counts": [Style("Outline", symbol=fill(None, outline="#6A3D9A"))],
         **{f"scanline_{name}": [TABLE] for name in ("sets", "spacing", "directions")},
     }
     for layer, choices in styles.items():

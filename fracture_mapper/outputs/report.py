@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import base64
-import json
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from datetime import date
@@ -23,10 +22,11 @@ from fracture_mapper.analysis.layers import Layer
 from fracture_mapper.analysis.lengths import fits_from_json
 from fracture_mapper.analysis.poles import orientation_text
 from fracture_mapper.analysis.ratings import Ratings
-from fracture_mapper.analysis.result import FILE_SETTINGS, Result, find_result
+from fracture_mapper.analysis.result import FILE_SETTINGS, PIXELS, Result, find_result
 from fracture_mapper.analysis.scanline_log import Log, fan
 from fracture_mapper.errors import InputError
 from fracture_mapper.job import Job, Summary
+from fracture_mapper.operations import OPERATIONS
 from fracture_mapper.outputs import charts, maps, palette
 from fracture_mapper.outputs.backdrop import Backdrop, read_backdrop
 from fracture_mapper.outputs.drawing import encode, house_style
@@ -38,12 +38,7 @@ Drawings = dict[str, Callable[[], Figure | None]]
 _MEDIA = {"svg": "image/svg+xml", "jpeg": "image/jpeg"}
 # As SVG a photograph would be ten times the size.
 _PHOTOGRAPHIC = ("map",)
-# The method sheet gives these in words, or they mean nothing to a reader.
-_TOLD_ELSEWHERE = (
-    *FILE_SETTINGS,
-    *(f"{name}_relative" for name in FILE_SETTINGS),
-    *("model", "surface", "face", "tags", "pixel_units", "hull_units", "set_field", "sets"),
-)
+_TOLD_IN_WORDS = (*FILE_SETTINGS, "model", "surface", "face", "set_field", "sets")
 
 
 def report(
@@ -172,13 +167,19 @@ def _facts(result: Result, directions: Layer | None) -> dict[str, Any]:
     """What the page says, as plain values."""
     settings, traces = result.settings, result["traces"]
     traces = traces.take(~np.ma.getmaskarray(traces["set_id"]))
+
+    def greatest(field: str, set_id: int) -> float | None:
+        values = traces[field][(traces["set_id"] == set_id) & np.isfinite(traces[field])]
+        return float(values.max()) if len(values) else None
+
     sets = [
         row
         | {
             "label": set_name(row),
             "colour": palette.set_colour(row["set_id"]),
             "direction": set_direction(row),
-            "longest_m": np.fmax.reduce(traces["length_m"][traces["set_id"] == row["set_id"]]),
+            "longest_m": greatest("length_m", row["set_id"]),
+            "widest_mm": greatest("aperture_mm", row["set_id"]),
         }
         for row in result["sets"].rows()
     ]
@@ -190,6 +191,7 @@ def _facts(result: Result, directions: Layer | None) -> dict[str, Any]:
         "directions": directions.rows() if directions else [],
         "ratings": Ratings.of(sets, directions, str(settings.get("sets")).startswith("bins")),
         "fits": fits_from_json(result.summary["length_fits"]),
+        "whole_image": result.summary["area_source"] == PIXELS,
         "hull": result.summary["area_source"] == HULL,
         "automatic_count": int(np.isfinite(traces["confidence"]).sum()),
         "aperture_count": int(np.isfinite(traces["aperture_mm"]).sum()),
@@ -199,8 +201,8 @@ def _facts(result: Result, directions: Layer | None) -> dict[str, Any]:
         # By name alone: a client has no need of our folders. Windows paths take either slash.
         "files": {n: PureWindowsPath(settings[n]).name for n in FILE_SETTINGS if settings.get(n)},
         "other_settings": {
-            name: value if isinstance(value, str) else json.dumps(value)
-            for name, value in settings.items()
-            if name not in _TOLD_ELSEWHERE
+            option.label: settings[option.name]
+            for option in OPERATIONS["map"].options
+            if option.name in settings and option.name not in _TOLD_IN_WORDS
         },
     }
