@@ -20,6 +20,7 @@ from fracture_mapper.analysis.layers import Floats, Indices
 from fracture_mapper.analysis.poles import angle_between, principal_axes, unit
 
 _LEAST_FAN_DEG = 4.0  # between a set's mean trace and those at the edge of its fan
+_LEAST_OBLIQUITY_DEG = 15.0
 _LARGEST_ERROR_DEG = 10.0
 _LARGEST_MISS_DEG = 15.0
 _LEAST_SCATTER = math.radians(0.5)
@@ -35,13 +36,14 @@ class Solution:
     error: float  # the 95% uncertainty of the pole, in degrees
     miss: float  # the root-mean-square angle between the traces and the plane's, in degrees
     fan: float  # how far the faces turn the plane's traces from their mean, in degrees
+    obliquity: float  # the angle from the face as a whole, which holds any lines, in degrees
     confirmed: bool  # whether the fan has a middle, so that more than two lines test the plane
     plausibility: float  # the logarithm of the prior odds that one set makes these lines
 
     @property
     def fixed(self) -> bool:
         fits = self.error <= _LARGEST_ERROR_DEG and self.miss <= _LARGEST_MISS_DEG
-        return fits and self.fan >= _LEAST_FAN_DEG
+        return fits and self.fan >= _LEAST_FAN_DEG and self.obliquity >= _LEAST_OBLIQUITY_DEG
 
 
 def solve(lines: Lines) -> Solution:
@@ -70,6 +72,7 @@ def solve(lines: Lines) -> Solution:
         error=math.degrees(math.atan2(scatter, breadth)),
         miss=math.sqrt(np.mean(lines.misses(pole[None]) ** 2)),
         fan=_fan(expected),
+        obliquity=float(angle_between(pole, across)),
         confirmed=bool(middle.mean() >= 0.15),
         plausibility=exposure - math.log(max(breadth, math.radians(_LEAST_FAN_DEG))),
     )

@@ -108,7 +108,8 @@ def plane_of_set(planes: Planes, members: Indices, by_directions: bool) -> SetPl
         trials = poles[:: len(poles) // 200 + 1]
         centre = trials[(angle_between(trials[:, None], trials) <= _NEAR_DEG).sum(axis=1).argmax()]
         core = poles[angle_between(poles, centre) <= _CORE_DEG]
-        return SetPlane.of_poles(core) if len(core) >= _CORE_SHARE * len(poles) else None
+        plane = SetPlane.of_poles(core)
+        return None if len(core) < _CORE_SHARE * len(poles) or plane.alpha95 > _NEAR_DEG else plane
     if not by_directions or len(members) < FEWEST_TRACES:
         return None
     solution = solve(Lines(planes.line[members], planes.face[members]))

@@ -22,7 +22,7 @@ from fracture_mapper.analysis.poles import (
     principal_axes,
     unit,
 )
-from fracture_mapper.analysis.surface import Surface, normals_of
+from fracture_mapper.analysis.surface import Surface
 from fracture_mapper.job import Job
 
 _POINTS = 48  # that each trace is averaged down to; means of coplanar points stay coplanar
@@ -31,6 +31,7 @@ _MOST, _NEARLY_ALL = 36, 45  # of those points
 # The relief must exceed each of these multiples.
 _NOISES, _CELLS, _PIXELS = 4.0, 1.0, 2.0
 _WAVINESS = 0.005  # of the length: a joint bends about this much by itself
+_FLANKS = np.array([-4, -2, 2, 4])  # cells of the slope grid
 _LEAST_QUALITY, _CLEAR_QUALITY = 2 / 3, 0.8
 _LARGEST_ERROR_DEG = 10.0
 # The same trial points serve every trace, mirrored so that drawing direction does not matter.
@@ -99,7 +100,7 @@ def fit_planes(
         rows = owner[starts][usable]
         points = _averaged(drape.points[known], (np.cumsum(sizes) - sizes)[usable], sizes[usable])
         long_enough = lengths[rows] * cover[usable] >= _FEWEST_CELLS * surface.heights.cell
-        face = normals_of(surface.gradients(points[..., :2]).mean(axis=1))
+        face = _face_beside(surface, points)
         planes.update(rows, _fit(points, face, np.where(long_enough, least, np.inf), misplacement))
     return planes
 
@@ -110,6 +111,18 @@ def _averaged(points: Floats, starts: Indices, sizes: Indices) -> Floats:
     sums = np.vstack([np.zeros(3), np.cumsum(points - points[0], axis=0)])
     at_edges = np.stack([np.interp(edges, np.arange(len(sums)), part) for part in sums.T], axis=-1)
     return np.asarray(np.diff(at_edges, axis=1) * (_POINTS / sizes)[:, None, None] + points[0])
+
+
+def _face_beside(surface: Surface, points: Floats) -> Floats:
+    """The normal of the rock on each side of traces, which a step along a trace does not tilt."""
+    line = principal_axes(points - points.mean(axis=1, keepdims=True), np.ones(points.shape[:2]))
+    along = line[1][:, 2]
+    aside = np.nan_to_num(unit(along[:, 1::-1] * (1, -1)))
+    offsets = surface.slopes.cell * _FLANKS[:, None, None] * aside[:, None, None]
+    gradients = surface.gradients(points[:, None, ::2, :2] + offsets)
+    tilt = np.median(dot(gradients, aside[:, None, None]), axis=(1, 2))
+    face = unit(np.cross(np.column_stack([aside, tilt]), along))
+    return np.where(face[:, 2:] < 0, -face, face)
 
 
 def _fit(points: Floats, face: Floats, least_relief: Floats, misplacement: float) -> Planes:

@@ -40,6 +40,8 @@ _BATCH_SAMPLES = 400_000
 _BATCH_LINES = 2000
 _FEWEST_STEPS = 8
 _MOST_STEPS = 20_000
+_LIP_CELLS = 2.5
+_LEAST_STEP = 5  # cells, or times the noise
 _LATTICE_POINTS = 250_000
 _NOISE_PATCHES = 25
 
@@ -113,7 +115,8 @@ class Surface:
         member, rank = ragged(counts)
         wanted = starts[member] + lengths[member] * rank / (counts[member] - 1)
         ground = np.column_stack([np.interp(wanted, along, part) for part in vertices.T])
-        return Drape(np.column_stack([ground, self.heights.at(ground)]), present[member])
+        heights = self._lips(ground, member) if len(ground) else np.empty(0)
+        return Drape(np.column_stack([ground, heights]), present[member])
 
     def batches(self, lines: Shapes, owner: Indices | None = None) -> list[Indices]:
         """Groups of neighbouring lines that can be draped at once. An owner's stay together."""
@@ -141,6 +144,25 @@ class Surface:
         )
         counts = np.bincount(polygon, minlength=len(polygons))
         return np.asarray(self.frame.areas(polygons) * sums / np.maximum(counts, 1))
+
+    def _lips(self, ground: Floats, line: Indices) -> Floats:
+        """The heights along lines, taken from the upper lip where one follows a sheer step.
+
+        The lip is on the joint. The foot may be rock seen past an overhang, and a line that
+        wavered between the two would gain length and relief that the rock does not have.
+        """
+        heights, index = self.heights.at(ground), np.arange(len(ground))
+        ahead, behind = np.minimum(index + 1, index[-1]), np.maximum(index - 1, 0)
+        ahead, behind = (np.where(line[other] == line, other, index) for other in (ahead, behind))
+        along = np.nan_to_num(unit(ground[ahead] - ground[behind]))
+        aside = _LIP_CELLS * self.heights.cell * along[:, ::-1] * (1, -1)
+        left, right = self.heights.at(ground + aside), self.heights.at(ground - aside)
+        jump = np.abs(left - right)
+        steep = np.flatnonzero(jump > _LEAST_STEP * max(self.heights.cell, self.noise))
+        wide = [self.heights.at(ground[steep] + side * aside[steep]) for side in (3, -3)]
+        sheer = steep[jump[steep] > 0.7 * np.abs(wide[0] - wide[1])]  # a slope gives a third
+        heights[sheer] = np.maximum(left, right)[sheer]
+        return heights
 
     def _step_counts(self, lengths: Floats) -> Indices:
         return np.clip(np.ceil(lengths / self.heights.cell), _FEWEST_STEPS, _MOST_STEPS).astype(int)

@@ -3,7 +3,8 @@ import pytest
 import shapely
 
 from fracture_mapper import api
-from fracture_mapper.analysis.joint_mixture import Poles, find_mixture
+from fracture_mapper.analysis.joint_directions import find_solved_sets
+from fracture_mapper.analysis.joint_mixture import Lines, Poles, find_mixture
 from fracture_mapper.analysis.joint_sets import find_joint_sets
 from fracture_mapper.analysis.planes import Planes
 from fracture_mapper.analysis.poles import angle_between, normal, unit
@@ -110,3 +111,11 @@ def test_the_random_traces_between_sets_do_not_become_sets(tmp_path):
     lines = list(shapely.linestrings(np.stack([starts, starts + steps], axis=1)))
     lines += slope.traces((89, 0), 0.2) + slope.traces((89, 90), 0.2)
     assert analysed(tmp_path, slope, lines)["summary"][0]["set_count"] == 2
+
+
+def test_lines_in_one_flat_face_never_solve_to_that_face():
+    """Steps along the traces tilt the surface at each of them, as if the face had many parts."""
+    turns, tilts = np.random.default_rng(0).uniform([[0], [-1]], [[np.pi], [1]], (2, 60))
+    lines = np.column_stack([np.cos(turns), np.sin(turns), 0 * turns])
+    faces = unit(np.column_stack([-tilts * np.sin(turns), tilts * np.cos(turns), 1 + 0 * turns]))
+    assert [solution for _, solution in find_solved_sets(Lines(lines, faces)) if solution] == []

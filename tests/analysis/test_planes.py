@@ -100,3 +100,17 @@ def test_a_stated_noise_raises_the_relief_that_is_needed(tmp_path):
     slope = Slope()
     traces = analysed(tmp_path, slope, slope.traces((60, 40), 0.5), dsm_noise=0.1)["traces"]
     assert {row["dip_deg"] for row in traces} == {None}
+
+
+def test_the_lips_of_flat_slabs_give_neither_the_face_nor_extra_length(tmp_path):
+    def lip(x):
+        return 0.08 * np.sin(5 * x)
+
+    slope = Slope(lambda x, y: 0.1 * (np.floor(2 * (y - lip(x))) % 2), (70, 180))
+    x = np.linspace(0.2, 3.8, 400)
+    lines = [shapely.LineString(np.column_stack([x, y + lip(x)])) for y in (0.5, 1, 1.5, 2, 2.5)]
+    lines = [wiggled(line, 0.002, seed) for seed, line in enumerate(lines)]
+    result = analysed(tmp_path, slope, lines)
+    assert {row["dip_deg"] for row in result["traces"] + result["sets"]} == {None}
+    lengths = [row["length_m"] for row in result["traces"]]
+    assert lengths == pytest.approx(shapely.length(lines), rel=0.01)
