@@ -1,14 +1,16 @@
 """The files behind open layers, and how an output that is open gets replaced.
 
-Windows cannot replace a file that QGIS has open, and elsewhere QGIS would go on showing the old
-one. So its layers let go for the moment of the replacement, and then show the new content.
+Windows cannot replace a file that QGIS has open, and QGIS would go on showing the old fields and
+legend. So its layers let go for the moment of the replacement, and then show the new content.
 """
 
 from __future__ import annotations
 
 from collections.abc import Callable, Collection, Iterable
 from pathlib import Path
+from typing import Any
 
+from osgeo import gdal
 from qgis.core import (
     QgsMapLayer,
     QgsProcessingContext,
@@ -17,7 +19,7 @@ from qgis.core import (
     QgsVectorLayer,
 )
 from qgis.PyQt import sip
-from qgis.PyQt.QtCore import QObject, Qt, QThread, pyqtSignal, pyqtSlot
+from qgis.PyQt.QtCore import QObject, QSignalBlocker, Qt, QThread, pyqtSignal, pyqtSlot
 
 
 def file_of(layer: QgsMapLayer) -> Path | None:
@@ -34,13 +36,23 @@ def _source_part(layer: QgsMapLayer, name: str) -> str:
     return str(parts.get(name) or "")
 
 
+def open_dataset(source: str, kind: int) -> Any:
+    """A GDAL dataset or None, whether or not some plugin has switched GDAL's exceptions on."""
+    try:
+        return gdal.OpenEx(source, kind | gdal.OF_VERBOSE_ERROR)
+    except RuntimeError:
+        return None
+
+
 def tables_in(path: Path | None) -> set[str]:
     """The layers of a GeoPackage. Any other file has none."""
     if not path or path.suffix.lower() != ".gpkg":
         return set()
-    # Not by sqlite3: a second copy of SQLite in the process would drop QGIS's locks on the file.
-    ogr = QgsProviderRegistry.instance().providerMetadata("ogr")
-    return {layer.name() for layer in ogr.querySublayers(str(path))}
+    # A second copy of SQLite (sqlite3) would drop QGIS's locks on the file, and QGIS's own shared
+    # connections can fail while another layer of it is being edited.
+    dataset = open_dataset(str(path), gdal.OF_VECTOR)
+    count = dataset.GetLayerCount() if dataset else 0
+    return {dataset.GetLayer(index).GetName() for index in range(count)}
 
 
 def same_file(one: Path | None, other: Path) -> bool:
@@ -53,6 +65,26 @@ def layers_on(paths: Collection[Path], layers: Iterable[QgsMapLayer]) -> list[Qg
 
 def has_unsaved_edits(layer: QgsMapLayer) -> bool:
     return isinstance(layer, QgsVectorLayer) and bool(layer.isModified())
+
+
+def open_with_styles(uri: str, name: str) -> QgsVectorLayer:
+    """A layer in its stored default style, with the others in its Styles menu."""
+    options = QgsVectorLayer.LayerOptions()
+    options.loadAllStoredStyles = True
+    return QgsVectorLayer(uri, name, "ogr", options)
+
+
+def _renew_styles(layer: QgsVectorLayer) -> None:
+    """Take the file's styles again. Those that the user has made under other names stay."""
+    fresh = open_with_styles(layer.source(), layer.name())
+    stored, shown = fresh.styleManager(), layer.styleManager()
+    for name in stored.styles():
+        if name == shown.currentStyle():
+            stored.style(name).writeToLayer(layer)
+        else:
+            shown.removeStyle(name)
+            shown.addStyle(name, stored.style(name))
+    shown.setCurrentStyle(stored.currentStyle())
 
 
 class OpenOutputs(QObject):
@@ -87,8 +119,11 @@ class OpenOutputs(QObject):
             while self._released:
                 layer, source, provider, table = self._released.pop()
                 if not sip.isdeleted(layer):
-                    is_ours = table in restyled or not isinstance(layer, QgsVectorLayer)
-                    layer.setDataSource(source, layer.name(), provider, is_ours)
+                    is_raster = not isinstance(layer, QgsVectorLayer)
+                    layer.setDataSource(source, layer.name(), provider, is_raster)
+                    if table in restyled and layer.isValid():
+                        _renew_styles(layer)
+                    layer.reload()  # for an attribute table that is open
                     layer.triggerRepaint()
 
         if self._released:
@@ -105,7 +140,8 @@ class OpenOutputs(QObject):
             if layer.isEditable():
                 layer.rollBack()
             self._released.append((layer, layer.source(), layer.providerType(), table_of(layer)))
-            layer.setDataSource("", layer.name(), layer.providerType())
+            with QSignalBlocker(layer):  # an open attribute table would never recover
+                layer.setDataSource("", layer.name(), layer.providerType())
 
     def _on_main_thread(self, action: Callable[[], None]) -> None:
         errors: list[Exception] = []

@@ -32,7 +32,7 @@ from qgis.core import (
 from qgis.PyQt.QtCore import Qt
 
 from .child import Cancelled
-from .open_files import file_of
+from .open_files import file_of, open_dataset
 
 ENGINE_FORMATS = ("GTiff", "JPEG", "PNG", "VRT", "JP2OpenJPEG", "HFA", "WEBP", "BMP", "AAIGrid")
 # A mosaic is only as readable as its tiles.
@@ -103,11 +103,18 @@ def raster_input(layer: QgsRasterLayer) -> Path | RasterCopy:
         pipe = QgsRasterPipe()
         pipe.set(provider.clone())
         return RasterCopy(_name(layer, [], ".tif"), pipe, [], layer.crs())
-    dataset = _open(layer)
+    dataset = open_dataset(layer.source(), gdal.OF_RASTER)
+    if not dataset:
+        raise QgsProcessingException(
+            f"“{layer.name()}” cannot be opened ({gdal.GetLastErrorMsg()}); export it as a GeoTIFF "
+            "and use that."
+        )
     readable = (
         path == Path(layer.source()).absolute()
         and dataset.GetDriver().ShortName in ENGINE_FORMATS
-        and not any(name.lower().endswith(PROPRIETARY_SUFFIXES) for name in dataset.GetFileList())
+        and not any(
+            name.lower().endswith(PROPRIETARY_SUFFIXES) for name in dataset.GetFileList() or ()
+        )
     )
     has_grid = dataset.GetGeoTransform(can_return_null=True) is not None
     if not has_grid and (dataset.GetGCPCount() or dataset.GetMetadata("RPC")):
@@ -120,19 +127,6 @@ def raster_input(layer: QgsRasterLayer) -> Path | RasterCopy:
         return path
     name = _name(layer, changes, ".vrt" if readable else ".tif")
     return RasterCopy(name, dataset, changes, layer.crs())
-
-
-def _open(layer: QgsRasterLayer) -> gdal.Dataset:
-    try:
-        dataset = gdal.Open(layer.source())
-    except RuntimeError:
-        dataset = None
-    if not dataset:
-        raise QgsProcessingException(
-            f"“{layer.name()}” cannot be opened ({gdal.GetLastErrorMsg()}); export it as a GeoTIFF "
-            "and use that."
-        )
-    return dataset
 
 
 def _band_order(layer: QgsRasterLayer, dataset: gdal.Dataset) -> list[str]:

@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterable
 from pathlib import Path
 
-from qgis.core import QgsMapLayer, QgsProcessingContext, QgsProject, QgsRasterLayer, QgsVectorLayer
+from qgis.core import QgsMapLayer, QgsProcessingContext, QgsProject, QgsRasterLayer
 
 from ..operations.schema import Layer
-from .open_files import layers_on, table_of, tables_in
+from .open_files import layers_on, open_with_styles, table_of, tables_in
 
 
 def layer_uris(path: Path, layers: Iterable[Layer]) -> dict[Layer, str]:
@@ -35,11 +35,9 @@ class ResultGroup:
     def add_geopackage(
         self, path: Path, layers: Iterable[Layer], context: QgsProcessingContext
     ) -> None:
-        options = QgsVectorLayer.LayerOptions(context.transformContext())
-        options.loadAllStoredStyles = True  # the others are then in the layer's Styles menu
         for declared, uri in layer_uris(path, layers).items():
             if declared.load and (path, declared.name) not in self._already_open:
-                self._add(QgsVectorLayer(uri, declared.label, "ogr", options), context)
+                self._add(open_with_styles(uri, declared.label), context)
 
     def add_raster(self, path: Path, label: str, context: QgsProcessingContext) -> None:
         if (path, "") not in self._already_open:

@@ -40,6 +40,7 @@ def test_a_selection_is_analysed_in_the_results_own_area(result, tmp_path):
 
 def test_a_filter_and_unsaved_edits_both_count(result, tmp_path):
     traces = open_layer(result, "traces")
+    assert open_layer(result, "area").featureCount() == 1
     traces.setSubsetString("length_m < 7")
     draw(traces, 1, 9, 6, 9)
     task = Task("analyse", INPUT=traces.id(), OUTPUT=tmp_path / "shown.gpkg").wait()
