@@ -19,12 +19,14 @@ from matplotlib.transforms import Affine2D
 
 from fracture_mapper.analysis.cells import Cells
 from fracture_mapper.analysis.exposure import Exposure, round_size
+from fracture_mapper.analysis.fields import MODES, PLANAR, TOPPLING, WEDGE
 from fracture_mapper.analysis.frame import PLAN, Frame
 from fracture_mapper.analysis.layers import Floats, Shapes
 from fracture_mapper.analysis.vectors import on_earth, polygon_parts
 from fracture_mapper.outputs import palette
 from fracture_mapper.outputs.backdrop import Backdrop
 from fracture_mapper.outputs.drawing import INK, PAGE_WIDTH_IN, shortened
+from fracture_mapper.outputs.kinematic_styles import MODE_COLOURS
 from fracture_mapper.outputs.styles import set_label, set_name
 
 _ROCK = "#F0EEE9"
@@ -75,7 +77,7 @@ class View:
         return paths
 
     def outline(self, exposure: Exposure) -> Path:
-        return Path.make_compound_path(*self.paths(_rings(exposure)))
+        return Path.make_compound_path(*self.paths(_rings(exposure.area)))
 
 
 def trace_map(view: View, exposure: Exposure, backdrop: Backdrop | None) -> Figure:
@@ -90,23 +92,25 @@ def trace_map(view: View, exposure: Exposure, backdrop: Backdrop | None) -> Figu
         )
     elif not exposure.area.is_empty:
         axes.add_patch(PathPatch(view.outline(exposure), fc=_ROCK, lw=0))
-    _draw_lines(axes, view, _rings(exposure), INK, 0.6, (0, (1, 2)))
+    _draw_lines(axes, view, _rings(exposure.area), INK, 0.6, (0, (1, 2)))
     # Dense maps get finer lines, so that the ink covers about a fifth of the area at most.
     points_per_unit = 72 * axes.get_position().width * PAGE_WIDTH_IN / (view.high - view.low)[0]
     ink = shapely.length(exposure.lines).sum() / points_per_unit
     width = float(np.clip(0.2 * exposure.area.area / ink if ink else 0, 0, 1.5)) or 1.0
     if backdrop and width > 0.5:
         _draw_lines(axes, view, exposure.lines, "#FFFFFFB0", 0.7 * width + 0.8)
+    handles: list[Line2D] = []
     for row in reversed(sets):
-        number = row["set_id"]
-        lines, weight = exposure.lines[exposure.set_ids == number], palette.set_weight(number)
-        _draw_lines(axes, view, lines, palette.set_colour(number), width * weight, _dashes(number))
+        pen = palette.set_pen(row["set_id"], alone=len(sets) == 1)
+        lines, dashes = (
+            exposure.lines[exposure.set_ids == row["set_id"]],
+            "--" if pen.dashed else "-",
+        )
+        _draw_lines(axes, view, lines, pen.colour, width * pen.weight, dashes)
+        handles.insert(0, Line2D([], [], lw=2.4 * pen.weight, c=pen.colour, ls=dashes))
     axes.set(xlim=(view.low[0], view.high[0]), ylim=(view.low[1], view.high[1]))
     if named:
-        handles = [
-            Line2D([], [], lw=2.4 * palette.set_weight(n), c=palette.set_colour(n), ls=_dashes(n))
-            for n in (row["set_id"] for row in named)
-        ]
+        del handles[len(named) :]
         labels = [set_label({**row, "name": shortened(set_name(row), 14)}) for row in named]
         figure.legend(handles, labels, loc="lower center", ncols=_LEGEND_COLUMNS, borderpad=0)
     return figure
@@ -140,17 +144,35 @@ def intensity_map(view: View, exposure: Exposure, cells: Cells) -> Figure:
     return figure
 
 
+def kinematic_map(view: View, exposure: Exposure) -> Figure | None:
+    """Where each mode of failure is possible, or None if the result has no such zone."""
+    result = exposure.result
+    if "kinematic_zones" not in result or not len(zones := result["kinematic_zones"]):
+        return None
+    figure, axes = _sheet(view, 4.6, _LEGEND_ROW_IN)
+    axes.add_patch(PathPatch(view.outline(exposure), fc=_ROCK, ec=INK, lw=0.5))
+    handles = []
+    for mode, hatch in ((WEDGE, None), (PLANAR, "////"), (TOPPLING, "\\" * 4)):
+        zone = shapely.union_all(view.frame.to_ground(zones.geometry[zones["mode"] == mode]))
+        if not zone.is_empty:
+            colour = MODE_COLOURS[mode]
+            look: dict[str, Any] = {"fc": "none" if hatch else f"{colour}59", "hatch": hatch}
+            outline = Path.make_compound_path(*view.paths(_rings(zone)))
+            handles.append(PathPatch(outline, ec=colour, lw=0.7, label=MODES[mode], **look))
+            axes.add_patch(handles[-1])
+    if len(exposure.lines) <= _MOST_LINES_OVER_CELLS:
+        _draw_lines(axes, view, exposure.lines, "#1F293399", 0.4)
+    figure.legend(handles=handles, loc="lower center", ncols=_LEGEND_COLUMNS, borderpad=0)
+    return figure
+
+
 def _upright(frame: Frame, points: Floats) -> Floats:
     return np.asarray((points - frame.origin) * np.hypot(*frame.matrix))
 
 
-def _rings(exposure: Exposure) -> Shapes:
+def _rings(area: shapely.Geometry) -> Shapes:
     """Holes run the other way round, which is how matplotlib knows them."""
-    return np.asarray(shapely.get_rings(shapely.orient_polygons(polygon_parts(exposure.area))))
-
-
-def _dashes(set_id: int) -> Any:
-    return "--" if palette.set_is_dashed(set_id) else "-"
+    return np.asarray(shapely.get_rings(shapely.orient_polygons(polygon_parts(area))))
 
 
 def _sheet(view: View, tallest_in: float, legend_in: float) -> tuple[Figure, Axes]:

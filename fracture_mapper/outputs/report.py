@@ -38,6 +38,7 @@ Drawings = dict[str, Callable[[], Figure | None]]
 _MEDIA = {"svg": "image/svg+xml", "jpeg": "image/jpeg"}
 # As SVG a photograph would be ten times the size.
 _PHOTOGRAPHIC = ("map",)
+_COARSE_M = 0.025  # a quarter of the piece that RQD turns on
 _TOLD_IN_WORDS = (*FILE_SETTINGS, "model", "surface", "face", "set_field", "sets")
 
 
@@ -142,6 +143,7 @@ def _drawings(
         "spacing": lambda: charts.spacing_curves([(r, exposure.spacings(r)) for r in spaced]),
         "aperture": lambda: charts.aperture_histogram(result),
         "nodes": lambda: charts.node_triangle(result.summary),
+        "kinematics": lambda: maps.kinematic_map(view, exposure) if view else None,
         "intensity": lambda: maps.intensity_map(view, exposure, cells) if view and cells else None,
     }
 
@@ -192,6 +194,7 @@ def _facts(result: Result, directions: Layer | None) -> dict[str, Any]:
         "ratings": Ratings.of(sets, directions, str(settings.get("sets")).startswith("bins")),
         "fits": fits_from_json(result.summary["length_fits"]),
         "whole_image": result.summary["area_source"] == PIXELS,
+        "coarse": max(result.summary[name] or 0 for name in ("pixel_size_m", "snap_m")) > _COARSE_M,
         "hull": result.summary["area_source"] == HULL,
         "automatic_count": int(np.isfinite(traces["confidence"]).sum()),
         "aperture_count": int(np.isfinite(traces["aperture_mm"]).sum()),

@@ -34,6 +34,7 @@ def test_the_report_gains_planes_and_then_the_screening(tmp_path):
     api.kinematics(tmp_path / "result.gpkg", tmp_path / "a.gpkg", slope="60/180", report=report)
     screened = report.read_text(encoding="utf-8")
     assert screened.count('data-name="stereonet"') == 1
+    assert 'data-name="kinematics"' in screened
     assert "screening, not a factor of safety" in screened
     assert screened.count("<b>possible</b>") == 1
 
