@@ -45,8 +45,8 @@ package: $(PACKAGERS)/.ready ## Build the plugin zip and the wheel in dist/
 bench: .venv/.dev ## Run every benchmark; leave the machine otherwise idle
 	@set -e; for script in $(BENCHMARKS); do echo "== $$script"; $(BIN)/python $$script; done
 
-reference: ## Write docs/reference.md from the operations' declarations
-	$(PYTHON) -m scripts.reference
+reference: .venv/.engine ## Write docs/reference.md from the declarations
+	$(BIN)/python -m scripts.reference
 
 lock: $(UV) ## Pin pyproject.toml's dependencies; LOCK_OPTIONS=--upgrade takes newer ones
 	$(LOCK) pyproject.toml --extra torch -o $(ENGINE_REQUIREMENTS)/torch.txt

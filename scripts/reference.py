@@ -4,21 +4,23 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from fracture_mapper.analysis.fields import LAYERS
+from fracture_mapper.analysis.product_fields import PRODUCT_LAYERS
 from fracture_mapper.operations import OPERATIONS
 from fracture_mapper.operations.schema import Kind, Operation, Parameter
+from fracture_mapper.outputs.paper_layers import PAPER_LAYERS
 from fracture_mapper.processing.names import PROVIDER, algorithm_name, identifier
 
 PAGE = Path(__file__).resolve().parents[1] / "docs" / "reference.md"
 INTRODUCTION = """\
 # Reference
 
-`make reference` writes this page from the declarations in `fracture_mapper/operations/` and
-`fracture_mapper/analysis/fields.py`.
+`make reference` writes this page from the declarations of the operations and of their fields.
 
 Each operation is a command, a QGIS algorithm and a function of `fracture_mapper.api`. The option
 `--tile-size` is `TILE_SIZE` in QGIS and `tile_size` in Python. Every command also takes `--json`,
 which prints the summary, and `--overwrite`, without which it replaces no file. Parameters marked †
-are under Advanced in QGIS. `fracturemapper:installengine` exists only there: see [QGIS](qgis.md).
+are under Advanced in QGIS, where batch mode takes the place of several images for `map`.
+`fracturemapper:installengine` exists only there: see [QGIS](qgis.md).
 """
 TYPE_NAMES = {int: "integer", float: "number", str: "text", bool: "boolean"}
 
@@ -28,8 +30,8 @@ def page() -> str:
     blocks = [INTRODUCTION, table(("Command", "In QGIS"), contents)]
     for operation in OPERATIONS.values():
         blocks += section(operation)
-    blocks.append("## Fields of a result\n\nA value that cannot be measured is NULL.\n")
-    for layer, fields in LAYERS.items():
+    blocks.append("## Fields of the layers\n\nA value that cannot be measured is NULL.\n")
+    for layer, fields in (LAYERS | PRODUCT_LAYERS | PAPER_LAYERS).items():
         rows = ((f"`{f.name}`", TYPE_NAMES[f.type], f.label, f.meaning) for f in fields)
         blocks += [f"### {layer}\n", table(("Field", "Type", "Alias", "Meaning"), rows)]
     return "\n".join(blocks)
@@ -66,7 +68,7 @@ def takes(parameter: Parameter) -> str:
     words = [parameter.kind.value, *(f"{w} {limit:g}" for w, limit in limits if limit is not None)]
     if forms := parameter.choices + parameter.suffixes:
         words.append(f"({', '.join(f'`{form}`' for form in forms)})")
-    return " ".join(words)
+    return " ".join(words) + ", one or more" * parameter.several
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:

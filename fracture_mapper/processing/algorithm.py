@@ -70,7 +70,7 @@ class OperationAlgorithm(QgsProcessingAlgorithm):
     def initAlgorithm(self, configuration: object = None) -> None:
         operation = self._operation
         for parameter in shown(operation):
-            for definition in definitions(identifier(operation, parameter), parameter):
+            for definition in definitions(operation, parameter):
                 self.addParameter(definition)
         for layer in operation.layers:
             self.addOutput(QgsProcessingOutputVectorLayer(layer.name.upper(), layer.label))

@@ -16,6 +16,7 @@ from qgis.core import (
     QgsProcessingParameterFile,
     QgsProcessingParameterFileDestination,
     QgsProcessingParameterFolderDestination,
+    QgsProcessingParameterMultipleLayers,
     QgsProcessingParameterNumber,
     QgsProcessingParameterRasterDestination,
     QgsProcessingParameterRasterLayer,
@@ -28,6 +29,7 @@ from qgis.core import (
 )
 
 from ..operations.schema import OUTPUT_KINDS, Kind, Operation, Parameter
+from .names import identifier
 
 # QGIS refuses a file that its filter does not match, and its own default demands an ending.
 ANY_FILE = "All files (*)"
@@ -61,9 +63,20 @@ def shown(operation: Operation) -> list[Parameter]:
     return sorted(in_qgis, key=lambda parameter: parameter.kind in OUTPUT_KINDS)
 
 
-def definitions(name: str, parameter: Parameter) -> list[QgsProcessingParameterDefinition]:
+def takes_several(operation: Operation, parameter: Parameter) -> bool:
+    """Inputs that are each done alone are left to QGIS's own batch mode."""
+    return parameter.several and not operation.campaign
+
+
+def definitions(
+    operation: Operation, parameter: Parameter
+) -> list[QgsProcessingParameterDefinition]:
     """One definition, or for a model two: a list of the shipped ones, and a file chooser."""
-    definition = _CLASSES[parameter.kind](name, parameter.label)
+    name = identifier(operation, parameter)
+    if takes_several(operation, parameter):
+        definition = QgsProcessingParameterMultipleLayers(name, parameter.label, _SOURCE.TypeRaster)
+    else:
+        definition = _CLASSES[parameter.kind](name, parameter.label)
     definition.setHelp(parameter.help)
     if not parameter.required and parameter.default is None and parameter.kind is not Kind.FLAG:
         definition.setFlags(definition.flags() | _FLAG.FlagOptional)
@@ -119,10 +132,15 @@ def _input_filter(parameter: Parameter) -> str:
     return f"{parameter.label} ({patterns});;{ANY_FILE}" if patterns else ANY_FILE
 
 
+def evaluated(value: Any, context: QgsProcessingContext) -> Any:
+    """A value as it is, or the result of its expression."""
+    is_expression = isinstance(value, QgsProperty)
+    return value.value(context.expressionContext())[0] if is_expression else value
+
+
 def is_blank(value: Any, context: QgsProcessingContext) -> bool:
     """Whether a value is unset. QGIS would read an unset number as 0."""
-    if isinstance(value, QgsProperty):
-        value = value.value(context.expressionContext())[0]
+    value = evaluated(value, context)
     if isinstance(value, (str, list)):
         return not value
     return value is None or (hasattr(value, "isNull") and bool(QgsVariantUtils.isNull(value)))

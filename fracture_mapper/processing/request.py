@@ -27,7 +27,7 @@ from qgis.core import (
 from ..operations.schema import OUTPUT_KINDS, Kind, Operation, Parameter
 from .names import identifier
 from .open_files import file_of, has_unsaved_edits, layers_on, same_file, table_of, tables_in
-from .parameters import is_blank, plain_value, shown
+from .parameters import evaluated, is_blank, plain_value, shown, takes_several
 from .rasters import RasterCopy, raster_input
 from .vectors import VectorCopy, is_as_stored, is_partial
 
@@ -50,40 +50,51 @@ class Request:
         self._algorithm, self._operation, self._context = algorithm, operation, context
         self._copied: list[QgsMapLayer] = []
         self._results_read: list[Path] = []
+        self._new_rasters: list[Path] = []
         # The outputs come first, because what an input may be depends on them.
         for parameter in sorted(shown(operation), key=lambda p: p.kind not in OUTPUT_KINDS):
             name = identifier(operation, parameter)
             if parameter.kind is Kind.MODEL and not is_blank(given.get(f"{name}_FILE"), context):
                 name += "_FILE"
-            if not is_blank(given.get(name), context):
-                self.values[parameter.name] = self._read(parameter, name, given[name])
+            value = given.get(name)
+            if is_blank(value, context):
+                continue
+            if takes_several(operation, parameter):
+                # One by one, as parameterAsLayerList would pass over a file that it cannot open.
+                several = evaluated(value, context)
+                each = several if isinstance(several, list) else [several]
+                self.values[parameter.name] = [self._read(parameter, name, one) for one in each]
+            else:
+                self.values[parameter.name] = self._read(parameter, name, value)
         self._check_saved()
 
     @contextmanager
     def ready(self, feedback: QgsProcessingFeedback) -> Iterator[dict[str, Any]]:
         """The values, with every copy written. If the work fails, no new copy is left."""
-        values, new_rasters = self.values, []
         with tempfile.TemporaryDirectory(dir=QgsProcessingUtils.tempFolder()) as temporary:
-            main_output = values.get("output")
-            beside_output = main_output.parent if main_output else Path(temporary)
             try:
-                for name in values:
-                    if isinstance(values[name], VectorCopy):
-                        folder = Path(temporary, name)
-                        folder.mkdir()
-                        values[name] = values[name].write(folder, feedback)
-                    elif isinstance(values[name], RasterCopy):
-                        path = beside_output / values[name].name
-                        if not path.exists():
-                            values[name].write(path, feedback)
-                            new_rasters.append(path)
-                        feedback.pushInfo(f"The {name} is read through {path}; keep that file.")
-                        values[name] = path
-                yield values
+                for name in self.values:
+                    self.values[name] = self._written(self.values[name], Path(temporary), feedback)
+                yield self.values
             except BaseException:
-                for path in new_rasters:
+                for path in self._new_rasters:
                     path.unlink()
                 raise
+
+    def _written(self, value: Any, temporary: Path, feedback: QgsProcessingFeedback) -> Any:
+        if isinstance(value, list):
+            return [self._written(item, temporary, feedback) for item in value]
+        if isinstance(value, VectorCopy):
+            return value.write(Path(tempfile.mkdtemp(dir=temporary)), feedback)
+        if not isinstance(value, RasterCopy):
+            return value
+        main_output = self.values.get("output")
+        path = (main_output.parent if main_output else temporary) / value.name
+        if not path.exists():
+            value.write(path, feedback)
+            self._new_rasters.append(path)
+        feedback.pushInfo(f"The engine reads {path} in place of the layer; keep that file.")
+        return path
 
     def _read(self, parameter: Parameter, name: str, value: Any) -> Any:
         if parameter.kind is Kind.RASTER:

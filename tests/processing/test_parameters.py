@@ -57,7 +57,7 @@ def test_the_report_is_an_output_for_the_results_viewer():
 @pytest.mark.parametrize("kind", Kind)
 def test_every_kind_has_a_definition(kind):
     parameter = Parameter("x", kind, "Label", "Help.", choices=("a",), suffixes=(".b",))
-    assert definitions("X", parameter)[0].description() == "Label"
+    assert definitions(OPERATIONS["doctor"], parameter)[0].description() == "Label"
 
 
 @pytest.mark.parametrize(

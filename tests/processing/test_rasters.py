@@ -94,3 +94,16 @@ def test_a_failure_leaves_no_stand_in(image, tmp_path):
     with pytest.raises(QgsProcessingException, match=r"absent\.onnx"):
         run("detect", INPUT=layer, MODEL="absent.onnx", OUTPUT=tmp_path / "p.tif")
     assert not list(tmp_path.iterdir())
+
+
+def test_the_frames_of_a_sequence_go_in_the_order_given(tmp_path):
+    frames = []
+    for name, length in (("b", 30), ("c", 40), ("a", 50)):
+        mask = gdal.GetDriverByName("GTiff").Create(str(tmp_path / f"{name}.tif"), 80, 40)
+        mask.GetRasterBand(1).WriteArray(np.full((3, length), 255, np.uint8), 0, 20)
+        mask.Close()
+        frames.append(str(tmp_path / f"{name}.tif"))
+    frames[1] = QgsRasterLayer(frames[1])
+    scale = {"PIXEL_SIZE": 0.001, "FRAME_RATE": 100}
+    outputs = run("tips", INPUT=frames, OUTPUT=tmp_path / "tips.gpkg", **scale)
+    assert outputs["MAX_SPEED_M_S"] == pytest.approx(1, rel=0.05)
