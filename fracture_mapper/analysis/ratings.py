@@ -34,7 +34,8 @@ class Rated:
 @dataclass(frozen=True)
 class Ratings:
     rqd: Rated | None
-    spacing: Rated | None
+    spacing: Rated | None  # of the closest set
+    overall_spacing: Rated | None  # of all the traces, random ones too, in the worst direction
     persistence: Rated | None  # of a set's modal class
     longest: Rated | None  # of the longest trace, which may matter more
     jn: int | None  # None where the sets are bins, or none was found
@@ -45,6 +46,9 @@ class Ratings:
         """From the rows of `sets`, each with its `longest_m`, and a fan's RQD by direction."""
         fanned = [row for row in directions.rows() if row["rqd"] is not None] if directions else []
         worst = min(fanned, key=lambda row: row["rqd"], default=None)
+        busiest = max(fanned, key=lambda row: row["frequency_per_m"], default={})
+        frequency = busiest.get("frequency_per_m")
+        overall = {**busiest, "spacing_m": 1 / frequency} if frequency else None
         spaced = (row for row in sets if row["spacing_m"] is not None)
         closest = min(spaced, key=lambda row: row["spacing_m"], default=None)
         classed = [row for row in sets if row["persistence"]]
@@ -56,6 +60,7 @@ class Ratings:
         return cls(
             _rated(worst, "rqd", _RQD_LIMITS, _RQD_RATINGS),
             _rated(closest, "spacing_m", _SPACING_LIMITS_M, _SPACING_RATINGS),
+            _rated(overall, "spacing_m", _SPACING_LIMITS_M, _SPACING_RATINGS),
             min(modal, key=lambda rated: rated.rating, default=None),
             _rated(longest, "longest_m", PERSISTENCE_M.limits, _PERSISTENCE_RATINGS),
             None if binned or not count else _JN[count][random] if count in _JN else _JN_OF_MORE,

@@ -112,8 +112,8 @@ def spacing_curves(spacings: Sequence[tuple[Row, Spacings]]) -> Figure | None:
     shares, curves = np.linspace(0, 1, _CURVE_POINTS), []
     for row, gaps in spacings:
         widths = np.quantile(gaps.widths, shares, weights=gaps.weights, method="inverted_cdf")
-        dashes = "--" if palette.set_is_dashed(row["set_id"]) else "-"
-        curves += axes.plot(widths, 100 * shares, dashes, color=palette.set_colour(row["set_id"]))
+        pen = palette.set_pen(row["set_id"])
+        curves += axes.plot(widths, 100 * shares, "--" if pen.dashed else "-", color=pen.colour)
     every = np.concatenate([gaps.widths[gaps.widths > 0] for _, gaps in spacings])
     _classed_axis(axes, SPACING_M, float(np.quantile(every, 0.01)), every.max())
     axes.set_ylim(0, 101)

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+from typing import NamedTuple
+
 # Okabe and Ito's palette, the hues that stand out most on grey rock first.
 _SET_COLOURS = ("#D55E00", "#0072B2", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#F0E442")
-RANDOM = "#4D4D4D"
+RANDOM = "#262626"
 RANDOM_FILL = "#A6A6A6"
 # Samples of matplotlib's plasma, whose lightness falls steadily, so it also prints in grey.
 _RAMP = ("#FDC328", "#F89540", "#E66C5C", "#CC4778", "#AA2395", "#7E03A8", "#4C02A1", "#0D0887")
@@ -13,18 +15,20 @@ INTENSITY = ("#FFFFD4", "#FEE391", "#FEC44F", "#FE9929", "#EC7014", "#CC4C02", "
 NODES = {"I": "#009E73", "Y": "#D55E00", "X": "#0072B2", "E": "#999999"}
 
 
+class Pen(NamedTuple):
+    colour: str
+    weight: float  # the line's width, relative to the dominant set's
+    dashed: bool  # once the colours run out
+
+
 def set_colour(set_id: int) -> str:
     return _SET_COLOURS[(set_id - 1) % len(_SET_COLOURS)] if set_id else RANDOM
 
 
-def set_is_dashed(set_id: int) -> bool:
-    """Whether a set repeats an earlier set's colour, and so needs another way to differ."""
-    return set_id > len(_SET_COLOURS)
-
-
-def set_weight(set_id: int) -> float:
-    """A set's line width, relative to the dominant set's."""
-    return {0: 0.45, 1: 1.0}.get(set_id, 0.7)
+def set_pen(set_id: int, alone: bool = False) -> Pen:
+    """How a set's traces are drawn. Random traces recede, unless there are no others."""
+    rank = 1 if alone else set_id
+    return Pen(set_colour(rank), {0: 0.5, 1: 1.0}.get(rank, 0.7), rank > len(_SET_COLOURS))
 
 
 def ramp(steps: int, colours: tuple[str, ...] = _RAMP) -> list[str]:

@@ -32,7 +32,7 @@ def style_intensity(path: Path, cells: Cells, sets: Sets) -> None:
 
 def style_scanlines(path: Path, sets: Sets, labelled: bool) -> None:
     """Drawn scanlines are labelled with their RQD. A fan's many lines are kept faint."""
-    label = """concat('S', scanline_id, ': RQD ' || round(rqd) || '%')""" if labelled else ""
+    label = """concat('S', scanline_id, ': RQD ' || floor(rqd) || '%')""" if labelled else ""
     plain = line("#000000", 0.7) if labelled else line("#333333", 0.12)
     limits = pairwise([*_RQD.values(), 100])
     by_rqd = tuple(

@@ -69,6 +69,7 @@ def report(
         with job.part(0.65, 1.0):
             pictures = _pictures(job, drawings, figures, figure_format)
     stored = find_result(job, result)
+    outdated = stored.names if stored and stored.path != source.path else ()
     page = render(
         "report.html",
         title=title or result.stem,
@@ -80,7 +81,7 @@ def report(
         cells=cells,
         has_backdrop=backdrop is not None,
         flattened=flattened,
-        measured_afresh=stored is not None and stored.path != source.path,
+        outdated=outdated,
         **_facts(source, directions),
     )
     job.stage(output).write_text(page, encoding="utf-8")

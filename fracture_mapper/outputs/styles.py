@@ -53,19 +53,11 @@ def aliases(fields: Sequence[Field]) -> dict[str, str]:
 def set_style(path: Path) -> Style:
     """Lines coloured by the sets in a result's `sets` table, the dominant set strongest."""
     sets = _rows(path, "SELECT * FROM sets ORDER BY set_id = 0, set_id")
-    categories = [
-        Category(
-            row["set_id"],
-            set_label(row),
-            line(
-                palette.set_colour(row["set_id"]),
-                _DOMINANT_WIDTH_MM * palette.set_weight(row["set_id"]),
-                palette.set_is_dashed(row["set_id"]),
-                level=len(sets) - rank,
-            ),
-        )
-        for rank, row in enumerate(sets)
-    ]
+    categories = []
+    for rank, row in enumerate(sets):
+        pen = palette.set_pen(row["set_id"], alone=len(sets) == 1)
+        symbol = line(pen.colour, _DOMINANT_WIDTH_MM * pen.weight, pen.dashed, len(sets) - rank)
+        categories.append(Category(row["set_id"], set_label(row), symbol))
     # Without this, a trace that the engineer has just drawn would be invisible.
     fresh = Category(None, "Not measured", line("#000000", 0.3, dashed=True, level=len(sets) + 1))
     return Style("By set", "set_id", (*categories, fresh))

@@ -15,7 +15,7 @@ def joint_set(set_id, spacing=1.0, persistence="low", longest=2.0):
 
 
 def fan(*rqd):
-    return Layer({"rqd": np.array(rqd, float)})
+    return Layer({"rqd": np.array(rqd, float), "frequency_per_m": 12 - np.array(rqd) / 10})
 
 
 def test_the_least_favourable_set_and_direction_govern():
@@ -24,6 +24,7 @@ def test_the_least_favourable_set_and_direction_govern():
     rated = (found.spacing, found.persistence, found.longest)
     assert [(each.row["set_id"], each.rating) for each in rated] == [(2, 8), (1, 2), (2, 0)]
     assert (found.rqd.rating, found.jn, found.block_size) == (13, 4, 15)
+    assert (found.overall_spacing.row["spacing_m"], found.overall_spacing.rating) == (1 / 6, 8)
 
 
 @pytest.mark.parametrize(("rqd", "rating"), [(0, 3), (25, 8), (74.9, 13), (75, 17), (100, 20)])

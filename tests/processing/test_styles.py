@@ -10,6 +10,7 @@ from qgis.core import (
     QgsRasterLayer,
     QgsRectangle,
     QgsRenderContext,
+    QgsVectorLayer,
 )
 from qgis.PyQt.QtCore import QSize
 from qgis.PyQt.QtXml import QDomDocument
@@ -97,6 +98,19 @@ def test_every_style_of_every_layer_draws_all_its_features(result):
         missed = [undrawn(layer) for _ in each_style(layer)]
         assert set(missed) == {0}, table
     assert open_layer(result, "sets").fields().field("p21").alias() == "P21 (m/m²)"
+
+
+def test_the_products_run_on_layers_with_scanlines_drawn_in_a_scratch_layer(traces, tmp_path):
+    tapes = QgsVectorLayer("LineString?crs=EPSG:32633", "tapes", "memory")
+    tape = QgsFeature()
+    tape.setGeometry(QgsGeometry.fromWkt(line(4, 0, 4, 10)))
+    tapes.dataProvider().addFeatures([tape])
+    survey = run("scanline", INPUT=traces, LINES=tapes, OUTPUT=tmp_path / "survey.gpkg")
+    assert (survey["INTERSECTION_COUNT"], survey["RQD"]) == (3, pytest.approx(100))
+    assert QgsVectorLayer(survey["SCANLINE_LOG"]).labelsEnabled()
+    for product, name in (("report", "a.html"), ("export", "a.dxf")):
+        run(product, INPUT=tmp_path / "slope.gpkg", OUTPUT=tmp_path / name)
+        assert "J1" in (tmp_path / name).read_text("latin-1")
 
 
 def test_probability_is_clear_on_rock_and_strong_on_a_crack(image, tmp_path):

@@ -43,10 +43,10 @@
   {% if style.label_field %}
   <labeling type="simple">
     <settings>
-      <text-style fieldName="{{ style.label_field }}" isExpression="1" fontSize="9" textColor="0,0,0,255">
+      <text-style fieldName="{{ style.label_field }}" isExpression="1" fontSize="10" fontWeight="75" forcedBold="1" textColor="0,0,0,255">
         <text-buffer bufferDraw="1" bufferSize="0.8" bufferColor="255,255,255,255"/>
       </text-style>
-      <placement placement="2" placementFlags="10"/>
+      <placement placement="2" placementFlags="10" dist="1"/>
       <rendering drawLabels="1"/>
     </settings>
   </labeling>
