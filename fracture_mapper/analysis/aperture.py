@@ -37,7 +37,7 @@ BLOCK = 2048
 _STATION_PX = 12.0
 _PROFILES = 10
 _STEPS_PX = (0.5, 1.0, 2.0)  # between a profile's samples; the finest that shows a slot is used
-_LEAST_SLOT_SHARE = 0.4
+_LEAST_SLOT_SHARE = 0.5
 _TYPICAL = 0.15  # a station this close to its trace's median width shows the trace's shape
 _CHUNK = 20_000
 

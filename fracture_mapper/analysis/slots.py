@@ -18,7 +18,8 @@ _MIDDLE = SAMPLES // 2
 _SEARCH = 7  # samples either side of the line in which the slot's floor may lie
 _FIRST_LOOK = 20  # samples either side of the floor in which the rock must come back
 _OFF_LINE_PX = 3.0
-_LEAST_CONTRAST = 0.12
+# Blur makes a hairline pale, but a wide pale band is a stain: apparent widths, and least contrasts.
+_LEAST_CONTRAST = (5.0, 9.0), (0.12, 0.33)
 _LEAST_DEPTH = 6.0  # grey levels
 _DEPTH_IN_NOISE = 5.0
 
@@ -61,7 +62,8 @@ def find_slots(profiles: Floats, noise: Floats, step: float) -> Slots:
 
     width, middle = walls.sum(axis=0), (walls[1] - walls[0]) / 2
     darker = rock.min(axis=0)
-    least = np.maximum(np.maximum(_LEAST_CONTRAST * darker, _LEAST_DEPTH), _DEPTH_IN_NOISE * noise)
+    contrast = np.interp(width * step, *_LEAST_CONTRAST)
+    least = np.maximum(np.maximum(contrast * darker, _LEAST_DEPTH), _DEPTH_IN_NOISE * noise)
     off_line = np.abs(darkest + middle - _MIDDLE) - width / 2
     found = (darker - floor > least) & (off_line * step < _OFF_LINE_PX)
 
@@ -129,7 +131,7 @@ def true_widths(apparent: Floats, shapes: Floats) -> Floats:
 
 
 def _blurred_boxes() -> tuple[Floats, Floats, Floats, Floats]:
-    """Width, blur, shape and change of shape when stretched, of boxes of unit contrast whose apparent width is 1."""
+    """Boxes of unit contrast and apparent width: their width, blur, shape and its stretch."""
     blur = np.geomspace(0.03, 8, 96)[:, None]
 
     def darkness(places: Floats) -> Floats:

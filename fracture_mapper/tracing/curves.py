@@ -71,7 +71,8 @@ class Curves:
         before = np.minimum(np.searchsorted(self.arc, arc, "right") - 1, self.last[curve] - 1)
         span = np.maximum(self.arc[before + 1] - self.arc[before], 1e-9)
         share = ((arc - self.arc[before]) / span).astype(np.float32)[:, None]
-        return self.points[before] + share * (self.points[before + 1] - self.points[before])
+        start, stop = self.points.take(before, axis=0), self.points.take(before + 1, axis=0)
+        return np.asarray(start + share * (stop - start))
 
     def inward(self, end: Indices, depth: Floats) -> Floats:
         """The points at given depths in from given ends."""
@@ -82,7 +83,7 @@ class Curves:
         counts = self.counts[curve]
         index = np.repeat(np.where(flipped, self.last[curve], self.first[curve]), counts)
         step = np.repeat(np.where(flipped, -1, np.ones_like(counts)), counts)
-        return Curves(self.points[index + step * ranks(counts)], counts)
+        return Curves(self.points.take(index + step * ranks(counts), axis=0), counts)
 
     def cut(self, curve: Indices, start: Floats, stop: Floats) -> Curves:
         """The stretches of given curves between two distances."""
@@ -195,7 +196,7 @@ def norm(vectors: Floats) -> Floats:
 
 
 def unit(vectors: Floats) -> Floats:
-    return vectors / np.maximum(norm(vectors), 1e-9)[..., None]
+    return np.asarray(vectors / np.maximum(norm(vectors), 1e-9)[..., None])
 
 
 def across(directions: Floats) -> Floats:

@@ -9,6 +9,7 @@ import shapely
 
 from fracture_mapper.detection.probability import Probability
 from fracture_mapper.job import Job
+from fracture_mapper.tracing.allowances import allowances
 from fracture_mapper.tracing.bodies import Bodies
 from fracture_mapper.tracing.chains import mutually_best
 from fracture_mapper.tracing.curves import (
@@ -20,7 +21,6 @@ from fracture_mapper.tracing.curves import (
     Shapes,
     across,
     cross,
-    dot,
     least,
     norm,
     ranks,
@@ -31,11 +31,10 @@ from fracture_mapper.tracing.sampling import profiles
 # Sizes are in band widths.
 _ARM = 3.0
 _LONGEST_RUN = 16.0  # a trace that meets its host at 4 degrees is hidden in it for this far
+_CUT_OFF = 2.5  # an end that was cut from a node finds its way back over this distance
 _SHADOW = 0.5
 _SIDE_LANE = 0.35
 _SAMPLES = 161
-# How far short of a host or an edge a band may stop and still be taken to end on it.
-_MASK_SHORTFALL_PX, _FADED_SHORTFALL_PX = 3.0, 8.0
 _EDGE_PIECE = 64  # vertices; short pieces make the outline quick to search
 _NOTHING = -1
 
@@ -75,8 +74,8 @@ def cast_rays(job: Job, raster: Probability, bodies: Bodies, side: int) -> Rays:
     rounding = (runs[:, 0] - runs[:, 1:].mean(axis=1)) / (1 - np.sqrt(1 - 4 * _SIDE_LANE**2))
     rounding *= runs[:, 1:].min(axis=1) > 0
     tip = np.maximum(runs[:, 0] - np.clip(rounding, 0, width / 2), 0.1)
-    touch = np.where(bodies.attached, 1.5 * width, width / 2 + 1)
-    reach = runs[:, 0] + (_MASK_SHORTFALL_PX if raster.is_mask else _FADED_SHORTFALL_PX)
+    touch = np.where(bodies.attached, _CUT_OFF * width, width / 2 + 1)
+    reach = runs[:, 0] + allowances(raster.is_mask).shortfall
     return Rays(start, heading, width, reach, tip, touch)
 
 
@@ -96,19 +95,22 @@ def finish(
     tree = shapely.STRtree(hosts)
     present = np.ones(len(hosts), bool)
     present[_shadows(bodies, rays, tree)] = False
-    stop, host = rays.start.copy(), np.full(len(rays.start), _NOTHING)
-    loose = np.flatnonzero(~np.repeat(closed, 2))
-    stop[1::2][closed] = rays.start[0::2][closed]
-    ends = loose
+    lengths = shapely.length(bodies)
+    present[: len(bodies)] &= lengths + rays.tip.reshape(-1, 2).sum(axis=1) >= min_length
+    own_stop, own_host = rays.start.copy(), np.full(len(rays.start), _NOTHING)
+    own_stop[1::2][closed] = rays.start[0::2][closed]
+    loose = orphans = np.flatnonzero(np.repeat(present[: len(bodies)] & ~closed, 2))
+    # Dropping a short trace frees the ends that stopped on it, which may leave another too short.
     while True:
-        stop[ends], host[ends] = _stops(rays, ends, tree, present)
+        own_stop[orphans], own_host[orphans] = _stops(rays, orphans, tree, present)
+        stop, host = _met(rays, loose, own_stop, own_host)
         added = norm(stop - rays.start).reshape(-1, 2).sum(axis=1)
-        present[: len(bodies)] &= shapely.length(bodies) + added >= min_length
-        ends = np.flatnonzero((host != _NOTHING) & ~present[host])
-        if not ends.size:
+        short = np.flatnonzero(present[: len(bodies)] & (lengths + added < min_length))
+        if not short.size:
             break
-    loose = loose[present[loose // 2]]
-    _meet(rays, loose, stop, host)
+        present[short] = False
+        loose = loose[present[loose // 2]]
+        orphans = loose[np.isin(own_host[loose], short)]
     guests = loose[(host[loose] != _NOTHING) & (host[loose] < len(bodies))]
     lines = _assemble(bodies, stop, host[guests], stop[guests])
     kept = np.flatnonzero(present[: len(bodies)])
@@ -125,7 +127,7 @@ def _shadows(bodies: Shapes, rays: Rays, tree: shapely.STRtree) -> Indices:
     hidden = (other < len(bodies)) & (shapely.length(cover) > lengths[scrap])
     for end in (2 * scrap, 2 * scrap + 1):
         hidden &= shapely.dwithin(shapely.points(rays.start[end]), cover, _SHADOW * width[scrap])
-    return scrap[hidden]
+    return np.asarray(scrap[hidden])
 
 
 def _edge_pieces(outline: shapely.Geometry) -> Shapes:
@@ -164,7 +166,7 @@ def _stops(
     return stop, host
 
 
-def _meet(rays: Rays, ends: Indices, stop: Floats, host: Indices) -> None:
+def _met(rays: Rays, ends: Indices, stop: Floats, host: Indices) -> tuple[Floats, Indices]:
     """Give one end point to two ends that would cross on their way: a corner, or a shared foot."""
     way = stop[ends] - rays.start[ends]
     blocked = (host[ends] != _NOTHING) & (np.abs(cross(way, rays.heading[ends])) < 1e-6)
@@ -184,8 +186,10 @@ def _meet(rays: Rays, ends: Indices, stop: Floats, host: Indices) -> None:
         for end, other in ((a, b), (b, a))
     )
     leader, corner = np.where(beyond_a <= beyond_b, a, b), np.isinf(np.minimum(beyond_a, beyond_b))
+    stop, host = stop.copy(), host.copy()
     stop[a] = stop[b] = np.where(corner[:, None], crossing, stop[leader])
     host[a] = host[b] = np.where(corner, _NOTHING, host[leader])
+    return stop, host
 
 
 def _assemble(bodies: Shapes, stops: Floats, hosts: Indices, feet: Floats) -> Shapes:

@@ -26,7 +26,7 @@ _NARROWEST = 3.0  # pixels; in thinner bands the pixel, not the width, sets the 
 _SPUR = 0.9
 _LOOP = 7.0
 _CORNER_ARM = 2.0
-_CORNER_DEGREES = 40.0
+_CORNER_DEGREES = 35.0
 _ROUNDS = 4
 
 

@@ -15,7 +15,8 @@ from scipy.spatial import KDTree
 
 from fracture_mapper.detection.probability import Probability
 from fracture_mapper.job import Job
-from fracture_mapper.tracing.chains import FREE, Chains, best_partners
+from fracture_mapper.tracing.allowances import allowances
+from fracture_mapper.tracing.chains import FREE, Chains, best_partners, partners_at
 from fracture_mapper.tracing.curves import (
     XY,
     Flags,
@@ -33,26 +34,28 @@ from fracture_mapper.tracing.curves import (
 from fracture_mapper.tracing.sampling import profiles
 from fracture_mapper.tracing.stems import Stems
 
-# Each of these, alone, makes a link cost 1.
+# Each of these, alone, makes a link cost 1. Scaled sizes are pixels times the root of the band's
+# width: a wide band is less exact than a thin one, but not in proportion.
 _BEND_DEGREES = 62.0
-_CORNER_DEGREES = 56.0  # with no junction there to turn a fracture aside
-_OFFSET_WIDTHS = 1.5
+_CORNER_DEGREES = 50.0  # with no junction there to turn a fracture aside
+_SMOOTH_DEGREES = 28.0  # a smaller turn than this, close to, is a curve and no corner
+_OFFSET_SCALED = 2.5
 _GAP_OFFSET_PX = 4.0
 _OFFSET_PER_PIXEL = 0.1  # on top of either, for each pixel of the link's length
-_MASK_GAP_PX = 14.0
-_FADED_GAP_PX = 30.0  # a network loses a fracture for longer than someone drawing it does
-_CROSSING_DEGREES = 42.0
+_STRENGTH_LOST = 0.85
+_CROSSING_DEGREES = 46.0
 _CROSSING_OFFSET_WIDTHS = 1.0
 
-_REACH_WIDTHS = 20.0
-_NEAR_ARM, _FAR_ARM = 5.0, 22.0  # pixels, times the root of the width
+_REACH_WIDTHS = 28.0
+_FAR_ARM_SCALED = 28.0
 _NEAR_WEIGHT = 0.6
 _STEEPNESS = 5.0  # worth falls so fast with cost that one good link beats two poor ones
 _ROUNDS = 2
 _NEIGHBOURS = 16
 _SAMPLES = 32
-_LANE = 0.3
-_REACH_COST = 0.3  # of a link as long as the reach, so that the nearer of two equals wins
+_LANE = 0.3  # band widths either side of a link in which marks count too
+_LEAST_GAP_PX = 2.0
+_REACH_COST = 0.35  # of a link as long as the reach, so that the nearer of two equals wins
 
 
 @dataclass(frozen=True)
@@ -76,42 +79,50 @@ class _Links:
         points = self.start[which, None] + self.chord[which, None] * np.array(shares)[:, None]
         return np.asarray(shapely.linestrings(points))
 
-    def misfit(self, heading: Floats, degrees: Floats | float, pixels: Floats) -> Floats:
+    def misfit(self, heading: Floats, degrees: float, pixels: Floats | float) -> Floats:
         """The bend and the sideways step from one end to the other, as shares of their limits."""
         leaving, arriving = heading[self.a], -heading[self.b]
         step = cross(unit(leaving + arriving), self.chord)
-        return np.hypot(turn(leaving, arriving) / degrees, step / pixels)
+        return np.asarray(np.hypot(turn(leaving, arriving) / degrees, step / pixels))
 
 
 def link(
     job: Job, raster: Probability, stems: Stems, outline: shapely.Geometry, side: int
 ) -> Indices:
     """The end that each stem's end is linked to, or FREE."""
-    partner = np.full(len(stems.tips), FREE)
-    near, far = _headings(stems, partner)
+    allowance = allowances(raster.is_mask)
+    partner = partners_at(stems.node, np.flatnonzero(stems.degree == 2))
+    near, far = _headings(stems, partner, allowance.near_arm)
     links = _candidates(stems, near)
     with job.part(0.1, 0.6):
         gap = _gaps(job, raster, stems, links, outline, side)
 
-    a, b, length, bare = links.a, links.b, norm(links.chord), gap >= 2
+    a, b, length = links.a, links.b, norm(links.chord)
+    bare = (gap >= _LEAST_GAP_PX) | ((stems.degree[a] == 1) & (stems.degree[b] == 1))
     weaker, stronger = np.sort([stems.strengths[a // 2], stems.strengths[b // 2]], axis=0)
     fixed = (
-        (gap / (_MASK_GAP_PX if raster.is_mask else _FADED_GAP_PX)) ** 4
-        + (1 - weaker / stronger) ** 2
+        (gap / allowance.gap) ** 4
+        + ((1 - weaker / stronger) / _STRENGTH_LOST) ** 2
         + _REACH_COST * length / (_REACH_WIDTHS * links.width)
     )
     corner = (stems.node[a] == stems.node[b]) & (stems.degree[a] == 2)
-    degrees = np.where(corner, _CORNER_DEGREES, _BEND_DEGREES)
-    pixels = np.where(bare, _GAP_OFFSET_PX, _OFFSET_WIDTHS * links.width)
+    pixels = np.where(bare, _GAP_OFFSET_PX, _OFFSET_SCALED * np.sqrt(links.width))
     pixels += _OFFSET_PER_PIXEL * length
     for done in range(_ROUNDS):
         job.progress(0.6 + 0.4 * done / _ROUNDS, "Linking")
         if done:
-            near, far = _headings(stems, partner)
-        close, distant = (links.misfit(heading, degrees, pixels) ** 1.5 for heading in (near, far))
+            near, far = _headings(stems, partner, allowance.near_arm)
+        close, distant = (
+            links.misfit(heading, _BEND_DEGREES, pixels) ** 1.5 for heading in (near, far)
+        )
         cost = fixed + _NEAR_WEIGHT * close + (1 - _NEAR_WEIGHT) * distant
-        # An unbroken band need only be straight at one scale: cracks zigzag, and they curve.
-        allowed = np.where(bare, cost, fixed + np.minimum(close, distant)) < 1
+        # Cracks zigzag and they curve, so an unbroken band need only be straight at one scale.
+        turned = (
+            links.misfit(far, _CORNER_DEGREES, np.inf),
+            links.misfit(near, _SMOOTH_DEGREES, np.inf),
+        )
+        lenient = fixed + np.where(corner, np.minimum(*turned), np.minimum(close, distant))
+        allowed = np.where(bare, cost, lenient) < 1
         worth = np.exp(-_STEEPNESS * cost[allowed])
         partner = best_partners(a[allowed], b[allowed], worth, len(partner))
         made = np.flatnonzero(partner[a] == b)
@@ -121,7 +132,7 @@ def link(
     return partner
 
 
-def _headings(stems: Stems, partner: Indices) -> tuple[Floats, Floats]:
+def _headings(stems: Stems, partner: Indices, near_arm: float) -> tuple[Floats, Floats]:
     """Each end's outward direction over a short and a long arm, which runs on through links."""
     chains = Chains.of(partner)
     pieces = chains.arrange(stems.curves)
@@ -134,12 +145,9 @@ def _headings(stems: Stems, partner: Indices) -> tuple[Floats, Floats]:
         (chains.entries ^ 1, pieces.last, -1),
     ):
         along = joined.arc[point] - joined.arc[joined.first[chain]]
-        for heading, arm in ((near, _NEAR_ARM), (far, _FAR_ARM)):
-            early, late, last = (
-                joined.at(chain, along + way * share * arm * scale)[:, XY]
-                for share in (0.25, 0.75, 1)
-            )
-            heading[ends] = unit(stems.tips[ends] + early - late - last)
+        for heading, arm in ((near, near_arm), (far, _FAR_ARM_SCALED)):
+            behind = joined.at(chain, along + way * arm * scale)
+            heading[ends] = unit(stems.tips[ends] - behind[:, XY])
     return near, far
 
 
@@ -175,7 +183,7 @@ def _gaps(
         bare = np.cumsum(1 - marked, axis=1)
         longest = (bare - np.maximum.accumulate(bare * (marked == 1), axis=1)).max(axis=1)
         gap[some] *= longest + (bare[:, -1] - longest) / 3  # a dashed line is still a line
-    bridges = np.flatnonzero((gap > 0) & (gap < _FADED_GAP_PX))
+    bridges = np.flatnonzero((gap > 0) & (gap < allowances(raster.is_mask).gap))
     shapely.prepare(outline)
     gap[bridges[~shapely.covers(outline, links.lines(bridges))]] = np.inf  # a hole censors a trace
     return gap

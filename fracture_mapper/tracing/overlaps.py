@@ -12,7 +12,8 @@ from fracture_mapper.tracing.curves import WIDTH, XY, Curves, Floats, Indices, c
 
 # Sizes are in band widths.
 _SWOLLEN = 1.4
-_SHORTEST = 0.3
+_SHORTEST = 0.8
+_EVEN = 0.15  # a band whose width varies by more swells by itself, and proves nothing
 _ARM = 3.0
 _LEAST_SHIFT = 0.7
 _PARALLEL_DEGREES = 20.0
@@ -35,8 +36,12 @@ def find_overlaps(bodies: Curves, widths: Floats) -> tuple[Indices, Floats, Floa
     )
     coming, going = unit(entry - behind), unit(ahead - leave)
     shift = np.abs(cross(unit(coming + going), leave - entry))
+    flanks = np.array([-2, -1, -0.5, 0.5, 1, 2]) * _ARM
+    beside = [bodies.at(body, (start if away < 0 else stop) + away * width) for away in flanks]
+    unevenness = np.std([points[:, WIDTH] for points in beside], axis=0) / width
     found = np.flatnonzero(
         long_enough
+        & (unevenness < _EVEN)
         & (start > arm)
         & (stop + arm < bodies.lengths[body])
         & (np.abs(turn(coming, going)) < _PARALLEL_DEGREES)

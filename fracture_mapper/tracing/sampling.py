@@ -23,7 +23,7 @@ def by_block(grid: Grid, points: Floats, reach: Floats, side: int) -> list[tuple
     pixel = np.floor(points).astype(int).clip(0, (grid.width - 1, grid.height - 1))
     block = pixel[:, 1] // side * grid.width + pixel[:, 0] // side
     order = np.argsort(block, kind="stable")
-    found = []
+    found: list[tuple[Window, Indices]] = []
     for members in np.split(order, np.flatnonzero(np.diff(block[order])) + 1) if len(order) else []:
         low, high = pixel[members].min(axis=0), pixel[members].max(axis=0) + 1
         window = Window(*low.tolist(), *(high - low).tolist())
@@ -42,9 +42,9 @@ def sample(
         (cv2.INTER_CUBIC, np.nan) if pixels.dtype.kind == "f" else (cv2.INTER_LINEAR, 0)
     )
     # In whole 64ths and 4096ths of a pixel the sums are exact, whichever window is read.
-    origin = np.round(start * 64) / 64 - (window.col_off + 0.5, window.row_off + 0.5)
-    stride = np.round((stop - start) / (count - 1) * 4096) / 4096
-    origin, stride = (rows.reshape(-1, 2).astype(np.float32) for rows in (origin, stride))
+    local = np.round(start * 64) / 64 - (window.col_off + 0.5, window.row_off + 0.5)
+    spacing = np.round((stop - start) / (count - 1) * 4096) / 4096
+    origin, stride = (rows.reshape(-1, 2).astype(np.float32) for rows in (local, spacing))
     steps = np.arange(count, dtype=np.float32)
     parts = []
     for first in range(0, len(origin), _LINES_PER_CALL):

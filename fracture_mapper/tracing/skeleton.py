@@ -78,9 +78,8 @@ def find_steps(values: Bytes, window: Window, block: Window, floor: int) -> tupl
     offset = place - (block.row_off, block.col_off)
     inside = ((offset >= 0) & (offset < (block.height, block.width))).all(axis=1)
 
-    forward = STEPS[code] >> 4  # to the left or downward, so that each step is found once
-    forward[~inside | lost] = 0
-    start, bit = np.nonzero(np.unpackbits(forward[:, None], axis=1, count=4, bitorder="little"))
+    # Only steps to the left or downward, so that each is found once.
+    start, bit = np.nonzero(STEPS[code, 4:] & (inside & ~lost)[:, None])
     stop = np.searchsorted(pixels, pixels[start] + (NEIGHBOURS[4:] @ (values.shape[1], 1))[bit])
     pairs = np.stack([start, stop], axis=1)[~lost[stop]]
     used = np.flatnonzero(np.bincount(pairs.ravel()))

@@ -11,16 +11,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fracture_mapper.tracing.curves import STRENGTH, WIDTH, XY, Curves, Flags, Floats, Indices
+from fracture_mapper.tracing.curves import STRENGTH, WIDTH, XY, Curves, Floats, Indices
 from fracture_mapper.tracing.graph import Graph, band_widths
 
 # Sizes are in band widths.
 _RUNG = 1.6
-_CUT_BACK = 0.65
-_SWOLLEN = 1.25  # behind a narrow fork, the band still holds two traces
+_SWOLLEN = 1.25
 _LONGEST_SWELLING = 12.0
-_TAPERED = 0.85  # at a blunt tip, thinning hooks off into one corner
-_LONGEST_HOOK = 1.5
 
 
 @dataclass(frozen=True)
@@ -35,20 +32,14 @@ class Stems:
     node_widths: Floats
 
 
-def stems_of(graph: Graph) -> Stems:
+def stems_of(graph: Graph, distortion: float) -> Stems:
+    """Cut the branches back by `distortion` band widths, or further where they are swollen."""
     branches, lengths = graph.branches, graph.branches.lengths[:, None]
     junction, node_widths = (graph.degree > 2).reshape(-1, 2), graph.node_widths.reshape(-1, 2)
     rung = junction.all(axis=1) & (branches.lengths < _RUNG * node_widths.mean(axis=1))
-    widths = branches.points[:, WIDTH]
-    slim = widths <= np.repeat(_SWOLLEN * band_widths(branches, 0.35), branches.counts)
-    full = widths >= np.repeat(_TAPERED * branches.quantile(WIDTH, 0.5), branches.counts)
-    unsound = np.where(
-        (graph.degree > 1).reshape(-1, 2),
-        np.minimum(_depths(branches, slim), _LONGEST_SWELLING * node_widths),
-        np.minimum(_depths(branches, full), _LONGEST_HOOK * node_widths),
-    )
+    swelling = np.minimum(_swelling(branches), _LONGEST_SWELLING * node_widths) * junction
     cut = np.maximum(
-        np.minimum(_CUT_BACK * node_widths, 0.2 * lengths), np.minimum(unsound, 0.6 * lengths)
+        np.minimum(distortion * node_widths, 0.2 * lengths), np.minimum(swelling, 0.6 * lengths)
     )
     cut *= np.minimum(0.8 * lengths / np.maximum(cut.sum(axis=1, keepdims=True), 1e-6), 1)
     kept = np.flatnonzero(~rung & (branches.lengths > 0))
@@ -65,10 +56,11 @@ def stems_of(graph: Graph) -> Stems:
     )
 
 
-def _depths(branches: Curves, sound: Flags) -> Floats:
-    """How far in from each end the first sound point is. Every branch must have one."""
-    index = np.flatnonzero(sound)
-    first = index[np.searchsorted(index, branches.first)]
-    last = index[np.searchsorted(index, branches.last, "right") - 1]
+def _swelling(branches: Curves) -> Floats:
+    """How far in from each end the band is too wide to be one trace, as behind a narrow fork."""
+    limit = _SWOLLEN * band_widths(branches, 0.35)
+    slim = np.flatnonzero(branches.points[:, WIDTH] <= np.repeat(limit, branches.counts))
+    first = slim[np.searchsorted(slim, branches.first)]
+    last = slim[np.searchsorted(slim, branches.last, "right") - 1]
     arc = branches.arc
     return np.stack([arc[first] - arc[branches.first], arc[branches.last] - arc[last]], axis=1)

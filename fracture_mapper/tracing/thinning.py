@@ -29,16 +29,16 @@ def _removable(bits: NDArray[np.bool_]) -> NDArray[np.bool_]:
     return np.asarray((runs == 1) & (company >= 2) & (company <= 3) & ~sheltered)
 
 
-def _steps() -> Bytes:
+def _steps() -> NDArray[np.bool_]:
     """The neighbours that a line goes on to: not a diagonal one that a side one leads to."""
     bits = _BITS.copy()
     bits[:, 1::2] &= ~(bits[:, 0::2] | np.roll(bits[:, 0::2], -1, axis=1))
-    return np.packbits(bits, axis=1, bitorder="little").ravel()
+    return bits
 
 
 _REMOVABLE = _removable(_BITS), _removable(np.roll(_BITS, 4, axis=1))
 STEPS = _steps()
-DEGREE = _BITS[STEPS].sum(axis=1).astype(np.uint8)
+DEGREE = STEPS.sum(axis=1).astype(np.uint8)
 
 
 def thin(mask: Bytes) -> tuple[Indices, Bytes]:

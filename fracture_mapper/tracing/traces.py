@@ -9,6 +9,7 @@ import shapely
 
 from fracture_mapper.detection.probability import CERTAIN, Probability
 from fracture_mapper.job import Job
+from fracture_mapper.tracing.allowances import allowances
 from fracture_mapper.tracing.bodies import bodies_of
 from fracture_mapper.tracing.branches import read_graph
 from fracture_mapper.tracing.curves import Floats, Shapes
@@ -45,7 +46,7 @@ def find_traces(
     with job.part(0.0, 0.6):
         graph, incomplete = read_graph(job, raster, floor, side)
     nothing = Traces(np.empty(0, object), np.empty(0), incomplete)
-    stems = stems_of(split_at_corners(cleaned(graph)))
+    stems = stems_of(split_at_corners(cleaned(graph)), allowances(raster.is_mask).distortion)
     del graph
     if not len(stems.curves):
         return nothing

@@ -36,8 +36,14 @@ def test_a_one_pixel_slot_is_below_resolution(folder, angle, offset, camera):
 
 @pytest.mark.parametrize(
     "cover",
-    [slot(200, 30, 100), np.zeros((SIDE, SIDE)), -0.25 * slot(6, 30), slot(5, 30, 14)],
-    ids=["shadow edge", "plain rock", "pale vein", "a slot off the line"],
+    [
+        slot(200, 30, 100),
+        np.zeros((SIDE, SIDE)),
+        -0.25 * slot(6, 30),
+        slot(5, 30, 14),
+        0.3 * slot(20, 30),
+    ],
+    ids=["shadow edge", "plain rock", "pale vein", "a slot off the line", "stain"],
 )
 def test_no_slot_gives_no_number(folder, cover):
     found = measure(folder, photograph(cover), [axis(30)])

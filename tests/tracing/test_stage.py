@@ -40,7 +40,7 @@ def test_confidence_is_the_probability_along_the_trace(tmp_path):
     ("transform", "crs"),
     [
         (None, None),
-        (CENTIMETRE_GRID * Affine.rotation(25), "EPSG:32633"),
+        (CENTIMETRE_GRID @ Affine.rotation(25), "EPSG:32633"),
         (Affine(2e-7, 0, 20, 0, 1e-7, 60), "EPSG:4326"),
     ],
 )

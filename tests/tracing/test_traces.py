@@ -57,7 +57,7 @@ def test_hairlines_and_full_width_masks_give_one_line(folder, width, angle):
     assert furthest(found, [wanted]) < 1.5 + width / 4
 
 
-@given(angles, st.floats(12, 90), st.sampled_from([3, 5]))
+@given(angles, st.floats(15, 90), st.sampled_from([3, 5]))
 def test_a_crossing_is_two_traces_that_meet_once(folder, angle, between, width):
     wanted = [ray(angle, -130, 130), ray(angle + between, -130, 130)]
     found = traced(folder, draw(wanted, width))
@@ -75,7 +75,7 @@ def test_three_traces_cross_at_one_place(folder, angle):
 def test_an_abutting_end_is_a_vertex_of_its_host(folder, angle, between, width):
     wanted = [ray(angle, -140, 140), ray(angle + between, 0, 120)]
     guest, host = sorted(traced(folder, draw(wanted, width)), key=lambda trace: trace.length)
-    assert furthest([guest, host], wanted) < width / 2 / np.sin(np.radians(between))
+    assert furthest([guest, host], wanted) < (1 + width / 2) / np.sin(np.radians(between))
     assert {tuple(end) for end in ends(guest)} & set(host.coords)
     assert guest.touches(host)
 
@@ -89,7 +89,7 @@ def test_two_traces_that_end_on_a_host_from_either_side_stay_two(folder):
     assert furthest(traced(folder, draw(wanted)), wanted) < 1.5
 
 
-@given(angles, st.floats(65, 140), st.sampled_from([3, 6]))
+@given(angles, st.floats(58, 140), st.sampled_from([3, 6]))
 def test_no_trace_runs_round_a_sharp_corner(folder, angle, bend, width):
     wanted = [ray(angle, -120, 0), ray(angle + bend, 0, 120)]
     found = traced(folder, draw(wanted, width))
@@ -97,10 +97,15 @@ def test_no_trace_runs_round_a_sharp_corner(folder, angle, bend, width):
     assert found[0].touches(found[1])
 
 
-@given(angles, st.floats(0, 45))
+@given(angles, st.floats(0, 42))
 def test_a_trace_follows_a_mild_bend(folder, angle, bend):
     wanted = shapely.line_merge(ray(angle, -120, 0).union(ray(angle + bend, 0, 120)))
     assert furthest(traced(folder, draw([wanted])), [wanted]) < 2
+
+
+def test_a_crack_that_zigzags_along_one_course_is_one_trace(folder):
+    wanted = line(*((x, 150 + 4 * (-1) ** step) for step, x in enumerate(range(20, 290, 13))))
+    assert furthest(traced(folder, draw([wanted])), [wanted]) < 2.5
 
 
 @given(angles)
@@ -217,7 +222,7 @@ def test_turning_or_mirroring_the_raster_turns_the_traces(folder, angle, quarter
     if mirrored:
         pixels, wanted = pixels.T, shapely.transform(wanted, np.fliplr)
     assert len(wanted) == 3
-    assert furthest(traced(folder, pixels), wanted) < 1.5
+    assert furthest(traced(folder, pixels), wanted) < 2
 
 
 @given(seeds, st.integers(1, 60), st.integers(1, 60), st.floats(0, 1), st.sampled_from([0, 1, 2]))

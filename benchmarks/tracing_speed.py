@@ -1,0 +1,86 @@
+"""Time and peak memory of `trace`, and of measuring its traces' apertures.
+
+    python -m benchmarks.tracing_speed [MEGAPIXELS ...]
+
+The scene is a random network of about 12 m of trace per 10 square metres at 10 mm a pixel,
+mirrored up to size. Each measurement runs in a process of its own.
+"""
+
+import math
+import multiprocessing
+import resource
+import sys
+import tempfile
+import time
+from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
+
+import cv2
+import numpy as np
+import shapely
+
+from fracture_mapper import api
+from fracture_mapper.analysis.aperture import measure_apertures
+from fracture_mapper.analysis.vectors import read_layer
+from fracture_mapper.detection.imagery import open_imagery
+from fracture_mapper.detection.probability import CERTAIN, create_probability
+from fracture_mapper.detection.rasters import Grid, create_raster
+from fracture_mapper.job import Job
+from tests.drawing import draw, ray
+from tests.files import CENTIMETRE_GRID, UTM
+
+TILE = 2048
+
+
+def write_scene(folder, megapixels):
+    random = np.random.default_rng(0)
+    lines = [
+        ray(random.choice([20, 100, 150]) + random.normal(0, 8), 0, length, start)
+        for length, start in zip(
+            random.lognormal(5, 0.9, 250), random.uniform(0, TILE, (250, 2)), strict=True
+        )
+    ]
+    marks, cracks = (cv2.GaussianBlur(draw(lines, w, (TILE, TILE)), (0, 0), 1) for w in (6, 3))
+    rock = (190 - 0.55 * cracks + random.normal(0, 4, cracks.shape)).astype(np.uint8)
+    side = round(math.sqrt(megapixels) * 1000)
+    grid = Grid(side, side, CENTIMETRE_GRID, UTM)
+    with (
+        create_probability(folder / "probability.tif", grid, {}, {}) as probability,
+        create_raster(folder / "image.tif", grid, count=1, dtype="uint8", nodata=None) as image,
+    ):
+        for block in grid.blocks(TILE):
+            down, right = (1 - 2 * (edge // TILE % 2) for edge in (block.row_off, block.col_off))
+            for raster, pixels in ((probability, np.minimum(marks, CERTAIN)), (image, rock)):
+                raster.write(pixels[::down, ::right][: block.height, : block.width], 1, block)
+
+
+def trace(folder):
+    return api.trace(folder / "probability.tif", folder / "traces.gpkg")["trace_count"]
+
+
+def aperture(folder):
+    with open_imagery(folder / "image.tif") as imagery:
+        lines = read_layer(folder / "traces.gpkg", "traces").geometry
+        in_pixels = shapely.transform(lines, imagery.grid.to_pixels)
+        return len(measure_apertures(Job(), imagery, in_pixels).median)
+
+
+def timed(task, *arguments):
+    start, cpu = time.perf_counter(), time.process_time()
+    result = task(*arguments)
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
+    return result, time.perf_counter() - start, time.process_time() - cpu, peak
+
+
+if __name__ == "__main__":
+    context = multiprocessing.get_context("spawn")
+    with ProcessPoolExecutor(1, context, max_tasks_per_child=1) as pool:
+        for size in map(float, sys.argv[1:] or (100, 1000)):
+            with tempfile.TemporaryDirectory() as scratch:
+                pool.submit(write_scene, Path(scratch), size).result()
+                for stage in (trace, aperture):
+                    count, wall, cpu, peak = pool.submit(timed, stage, Path(scratch)).result()
+                    print(
+                        f"{stage.__name__}: {size:g} MP, {count} traces, {wall:.1f} s "
+                        f"({size / wall:.0f} MP/s), {cpu:.1f} s of CPU, {peak:.0f} MB"
+                    )

@@ -1,0 +1,24 @@
+"""Allowances say how faulty a raster's bands may be, which depends on what made them.
+
+A mask states where fractures are and are not. A network's bands are lumpy, and fade out early.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Allowances:
+    distortion: float  # how far from a node a band is not to be trusted, in band widths
+    near_arm: float  # pixels over which direction is taken, times the root of the band's width
+    gap: float  # pixels of bare rock that no link crosses
+    shortfall: float  # pixels by which a band may miss a host or an edge, and still end on it
+
+
+FOR_MASKS = Allowances(distortion=0.55, near_arm=5.0, gap=14.0, shortfall=3.0)
+FOR_PROBABILITIES = Allowances(distortion=1.0, near_arm=8.0, gap=26.0, shortfall=8.0)
+
+
+def allowances(is_mask: bool) -> Allowances:
+    return FOR_MASKS if is_mask else FOR_PROBABILITIES
