@@ -43,7 +43,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
     for warning in summary["warnings"]:
         print(f"Warning: {warning}", file=sys.stderr)
     print(json.dumps(summary, indent=2) if given["json"] else "\n".join(summary_lines(summary)))
-    return 0
+    for failure in summary.get("failed", ()):
+        print(failure, file=sys.stderr)
+    return BAD_INPUT if summary.get("failed") else 0
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -72,7 +74,8 @@ def _add(command: argparse.ArgumentParser, operation: Operation, parameter: Para
         settings["metavar"] = parameter.metavar or parameter.name.upper()
         settings["type"] = {Kind.NUMBER: float, Kind.INTEGER: int}.get(parameter.kind, str)
     if parameter is operation.input:
-        command.add_argument(parameter.name, nargs=None if parameter.required else "?", **settings)
+        count = "+" if parameter.several else None if parameter.required else "?"
+        command.add_argument(parameter.name, nargs=count, **settings)
     else:
         flags = ("-o", "--output") if parameter is operation.output else (parameter.flag,)
         command.add_argument(*flags, dest=parameter.name, required=parameter.required, **settings)
@@ -96,7 +99,7 @@ def summary_lines(summary: Summary, indent: str = "") -> Iterator[str]:
         if isinstance(value, dict):
             yield f"{indent}{name}:"
             yield from summary_lines(value, indent + "  ")
-        elif name != "warnings" and value is not None:
+        elif name not in ("warnings", "failed") and value is not None:
             yield f"{indent}{name}: {_text(value)}"
 
 

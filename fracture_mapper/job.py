@@ -36,6 +36,7 @@ class Job:
         self._span = (0.0, 1.0)
         self._folders: dict[Path, Path] = {}
         self._staged: dict[Path, Path] = {}
+        self._endings: list[Callable[[bool], None]] = []
 
     def progress(self, fraction: float, label: str) -> None:
         """Report how far the current part has come, from 0 to 1."""
@@ -63,6 +64,10 @@ class Job:
     def warn(self, sentence: str) -> None:
         if sentence not in self.warnings:
             self.warnings.append(sentence)
+
+    def at_end(self, ending: Callable[[bool], None]) -> None:
+        """Have a function called when the job ends, with whether it succeeded."""
+        self._endings.append(ending)
 
     def scratch(self, beside: Path) -> Path:
         """A private folder on the same disk as an output, removed when the job ends."""
@@ -105,10 +110,14 @@ class Job:
         error: BaseException | None,
         traceback: TracebackType | None,
     ) -> None:
+        succeeded = False
         try:
             if error is None:
                 self._publish()
+                succeeded = True
         finally:
+            for ending in self._endings:
+                ending(succeeded)
             for folder in self._folders.values():
                 shutil.rmtree(folder, ignore_errors=True)
 

@@ -5,6 +5,8 @@ from __future__ import annotations
 from pathlib import Path
 from typing import Any
 
+from fracture_mapper.analysis.site import check_options
+from fracture_mapper.analysis.surface_extent import check_dsm
 from fracture_mapper.job import Job, Summary
 from fracture_mapper.operations import OPERATIONS
 from fracture_mapper.runner import call
@@ -19,6 +21,8 @@ def map_image(
     report: Path | None,
     **options: Any,
 ) -> Summary:
+    check_options(job, image, options)  # now, rather than after an hour of detection
+    check_dsm(image, options["dsm"])
     raster = probability or job.scratch(output) / "intermediate-probability.tif"
     lines = job.scratch(output) / "intermediate-traces.gpkg"
     with job.part(0.0, 0.7):

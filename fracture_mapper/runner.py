@@ -6,7 +6,9 @@ import errno
 import importlib
 import math
 import operator
+import os
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +16,7 @@ from fracture_mapper.errors import DeviceError, InputError, OptionError, OutputE
 from fracture_mapper.job import Job, ProgressListener, Summary
 from fracture_mapper.operations.schema import INPUT_KINDS, OUTPUT_KINDS, Kind, Operation, Parameter
 
-_TORCH_EXTRA = ("torch", "torchvision", "timm", "safetensors")
+_TORCH_EXTRA = ("torch", "torchvision", "timm", "safetensors", "segmentation_models_pytorch")
 
 
 def run(
@@ -26,9 +28,14 @@ def run(
 ) -> Summary:
     """Do a whole operation. Its outputs appear together when it succeeds, or not at all."""
     values = {p.name: _checked(p, given.get(p.name)) for p in operation.parameters}
-    outputs = _paths(operation, values, OUTPUT_KINDS)
-    inputs = _paths(operation, values, INPUT_KINDS)
-    _check_files(operation, inputs, outputs)
+    if operation.campaign and operation.input:
+        if len(values[operation.input.name]) > 1:
+            from fracture_mapper.campaign import run_campaign
+
+            return run_campaign(operation, values, overwrite, on_progress)
+        (values[operation.input.name],) = values[operation.input.name]
+    outputs = dict(_paths(operation, values, OUTPUT_KINDS))
+    _check_files(operation, _paths(operation, values, INPUT_KINDS), outputs)
     try:
         with Job(on_progress, overwrite) as job:
             for parameter, path in outputs.items():
@@ -69,6 +76,9 @@ def call(operation: Operation, job: Job, values: Mapping[str, Any]) -> Summary:
 
 def _checked(parameter: Parameter, value: Any) -> Any:
     value = parameter.default if value is None else value
+    if parameter.several and value is not None:
+        each = [value] if isinstance(value, str | os.PathLike) else list(value) or [None]
+        return [_checked(replace(parameter, several=False), path) for path in each]
     if value is None:
         if parameter.required:
             raise OptionError(f"No {parameter.name} was given; it is required.")
@@ -106,21 +116,24 @@ def _checked_number(parameter: Parameter, value: Any) -> float:
 
 def _paths(
     operation: Operation, values: Mapping[str, Any], kinds: tuple[Kind, ...]
-) -> dict[Parameter, Path]:
-    return {p: values[p.name] for p in operation.parameters if p.kind in kinds and values[p.name]}
+) -> list[tuple[Parameter, Path]]:
+    given = [
+        (p, values[p.name]) for p in operation.parameters if p.kind in kinds and values[p.name]
+    ]
+    return [(p, path) for p, v in given for path in (v if isinstance(v, list) else [v])]
 
 
 def _check_files(
-    operation: Operation, inputs: dict[Parameter, Path], outputs: dict[Parameter, Path]
+    operation: Operation, inputs: list[tuple[Parameter, Path]], outputs: dict[Parameter, Path]
 ) -> None:
-    for path in inputs.values():
+    for _, path in inputs:
         if not path.exists():
             raise InputError(f"{path} does not exist; check the name and the folder.")
     for parameter, path in outputs.items():
         if parameter.suffixes and path.suffix.lower() not in parameter.suffixes:
             endings = " or ".join(parameter.suffixes)
             raise OutputError(f"{path} has the wrong ending; end its name with {endings}.")
-        for other, other_path in {**inputs, **outputs}.items():
+        for other, other_path in (*inputs, *outputs.items()):
             # A result that is edited and analysed again also supplies its own area and settings.
             updates = operation.in_place and parameter is operation.output
             if other is parameter or (updates and other.kind is not Kind.RASTER):

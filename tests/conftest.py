@@ -14,3 +14,11 @@ def shared():
     if not (folder / "data").is_dir():
         pytest.skip("needs the real data in ../shared/data, which is not part of the project")
     return folder
+
+
+@pytest.fixture(autouse=True)
+def cache(tmp_path_factory, monkeypatch):
+    """Keeps tests out of the user's own cache."""
+    folder = tmp_path_factory.getbasetemp() / "cache"
+    monkeypatch.setenv("FRACTURE_MAPPER_CACHE", str(folder))
+    return folder

@@ -6,6 +6,7 @@ them. One scaling serves the whole raster, so a window reads the same however it
 
 from __future__ import annotations
 
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -40,6 +41,7 @@ class Imagery:
         self.grid = Grid.of(dataset)
         self.tags: dict[str, str] = dataset.tags()
         self._dataset = dataset
+        self._turn = threading.Lock()  # a GDAL dataset serves one thread at a time
         roles, kind = dataset.colorinterp, dataset.dtypes[0]
         if kind.startswith("complex"):
             raise InputError(f"{dataset.name} holds complex numbers; give a colour or grey image.")
@@ -76,7 +78,7 @@ class Imagery:
 
     def _opaque(self, window: Window) -> NDArray[np.bool_]:
         source, valid = self._dataset, np.ones((window.height, window.width), bool)
-        with reading(source, window):
+        with self._turn, reading(source, window):
             if self._alpha:
                 valid &= source.read(self._alpha, window=window) > 0
             if self._masked:
@@ -84,7 +86,7 @@ class Imagery:
         return valid
 
     def _stored(self, window: Window) -> tuple[NDArray[Any], NDArray[np.bool_]]:
-        with reading(self._dataset, window):
+        with self._turn, reading(self._dataset, window):
             bands = self._dataset.read(self._bands, window=window)
         valid = self._opaque(window)
         if self._nodata is not None:

@@ -43,15 +43,6 @@ class Probability:
         if self._scale == 1:
             self._survey()
 
-    def read(self, window: Window) -> tuple[NDArray[np.float32], NDArray[np.bool_]]:
-        """Probability from 0 to 1, which is 0 where invalid, and validity."""
-        values, valid = self._stored(window)
-        probability = values.astype(np.float32)
-        probability *= self._scale
-        probability += self._offset
-        probability[~valid] = 0
-        return probability.clip(0, 1, out=probability), valid
-
     def read_bytes(self, window: Window) -> tuple[NDArray[np.uint8], NDArray[np.bool_]]:
         """Probability from 0 to CERTAIN, which is 0 where invalid, and validity."""
         values, valid = self._stored(window)

@@ -28,11 +28,12 @@ MAX_SIDE = 1_000_000
 MAX_PIXELS = 200_000_000_000
 # How QGIS draws an image that has no georeferencing.
 PLAIN_TRANSFORM = Affine.scale(1, -1)
-GDAL_SETTINGS = {
-    "GDAL_CACHEMAX": 256 * 2**20,  # GDAL's default is a share of RAM, which a big raster fills
+_STRICT_READING = {
     "GDAL_ERROR_ON_LIBJPEG_WARNING": "TRUE",  # or a truncated JPEG reads as grey rock
     "GDAL_PNG_WHOLE_IMAGE_OPTIM": "NO",  # that fast path misses truncation
 }
+# GDAL's default cache is a share of RAM, which a big raster fills.
+GDAL_SETTINGS = {"GDAL_CACHEMAX": 256 * 2**20, **_STRICT_READING}
 
 
 @dataclass(frozen=True)
@@ -149,7 +150,8 @@ def create_raster(path: Path, grid: Grid, **profile: Any) -> Iterator[rasterio.i
 def reading(dataset: rasterio.DatasetReader, window: Window | None = None) -> Iterator[None]:
     """Turn a failed read into a sentence that names the file and the place."""
     try:
-        yield
+        with rasterio.Env(**_STRICT_READING):  # GDAL's settings may belong to the thread
+            yield
     except RasterioError as error:
         place = f" from row {window.row_off}, column {window.col_off}" if window else ""
         raise InputError(

@@ -1,11 +1,11 @@
-"""A back end runs a model on a stream of equal tiles, on one device."""
+"""A back end runs a model on tiles of one size, on one device."""
 
 from __future__ import annotations
 
 import importlib.util
 import shutil
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Protocol
 
@@ -18,9 +18,12 @@ from fracture_mapper.models.file import Model
 
 class Backend(Protocol):
     description: str
+    shape: tuple[int, int]  # of a tile
+    batch: int  # tiles that it likes to be given at once
+    lanes: int  # threads that it takes to keep it busy
 
-    def predict(self, tiles: Iterable[NDArray[np.uint8]]) -> Iterator[NDArray[np.float32]]:
-        """The probability map of each RGB tile, in order. It reads a few tiles ahead."""
+    def predict(self, tiles: Sequence[NDArray[np.uint8]]) -> list[NDArray[np.float32]]:
+        """The probability map of each RGB tile. Several threads may call it at once."""
 
 
 def choose_device(wanted: str) -> str:

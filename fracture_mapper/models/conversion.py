@@ -19,7 +19,6 @@ from torch import nn
 from fracture_mapper.models.file import (
     CARD_KEY,
     DEFAULT_OVERLAP,
-    DEFAULT_TILE,
     FORMAT_VERSION,
     Model,
 )
@@ -27,6 +26,7 @@ from fracture_mapper.models.networks import Standardised, build
 
 _PREFIX = "0."  # of the network's weights, inside its wrapping with the sigmoid
 _HALF = ".half"
+_TILE = 768  # px; larger tiles waste less on overlap, until they outgrow the CPU's caches
 
 
 def save_model(network: Standardised, card: Mapping[str, Any], path: Path) -> None:
@@ -34,11 +34,12 @@ def save_model(network: Standardised, card: Mapping[str, Any], path: Path) -> No
     whole = nn.Sequential(copy.deepcopy(network), nn.Sigmoid()).cpu().float().eval()
     proto, weights = _graph(whole), whole.state_dict()
     casts = []
-    for value in proto.graph.input[1:]:
-        array, name = weights[value.name].numpy(), value.name
+    # Weights that the graph never uses are kept too, so that torch can load the whole network.
+    for key in [key for key, tensor in weights.items() if tensor.is_floating_point()]:
+        array, name = weights[key].numpy(), key
         if array.ndim == 4:  # kernels are nearly all of the size; batch norms need their range
             array, name = array.astype(np.float16), name + _HALF
-            casts.append(helper.make_node("Cast", [name], [value.name], to=onnx.TensorProto.FLOAT))
+            casts.append(helper.make_node("Cast", [name], [key], to=onnx.TensorProto.FLOAT))
         proto.graph.initializer.append(numpy_helper.from_array(array, name))
     nodes = casts + list(proto.graph.node)
     del proto.graph.input[1:], proto.graph.node[:]
@@ -49,8 +50,8 @@ def save_model(network: Standardised, card: Mapping[str, Any], path: Path) -> No
         "model_type": "Segmentor",
         "class_names": {"0": "fracture"},
         "resolution": 0.5,
-        "tile_size": DEFAULT_TILE,
-        "tiles_overlap": round(100 * DEFAULT_OVERLAP / DEFAULT_TILE),
+        "tile_size": _TILE,
+        "tiles_overlap": round(100 * DEFAULT_OVERLAP / _TILE),
         "standardization_mean": [0.0] * 3,  # the graph standardises for itself
         "standardization_std": [1.0] * 3,
         "seg_thresh": 0.5,

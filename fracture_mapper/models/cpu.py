@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import sys
-from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Sequence
+from queue import SimpleQueue
 
 import cv2
 import numpy as np
@@ -40,29 +40,29 @@ class CpuBackend:
         answer = list(compiled.output(0).partial_shape.get_max_shape())
         if answer not in ([1, *shape], [1, 1, *shape], [1, 2, *shape]):
             raise model.unusable(f"it returns {answer} for a tile of {list(shape)}")
-        waiting = compiled.get_property("OPTIMAL_NUMBER_OF_INFER_REQUESTS") + 1
-        self._requests = [compiled.create_infer_request() for _ in range(waiting)]
+        self.shape, self.batch = shape, 1
+        self.lanes: int = compiled.get_property("OPTIMAL_NUMBER_OF_INFER_REQUESTS")
+        self._idle: SimpleQueue[openvino.InferRequest] = SimpleQueue()
+        for _ in range(self.lanes + 1):
+            self._idle.put(compiled.create_infer_request())
         precision = compiled.get_property("INFERENCE_PRECISION_HINT").get_type_name()
         name = core.get_property("CPU", "FULL_DEVICE_NAME").strip()
         self.description = f"cpu ({name}, OpenVINO, {precision})"
 
-    def predict(self, tiles: Iterable[NDArray[np.uint8]]) -> Iterator[NDArray[np.float32]]:
-        idle = list(self._requests)
-        busy: deque[openvino.InferRequest] = deque()
-        for tile in tiles:
-            if not idle:
-                yield self._answer(busy[0])
-                idle.append(busy.popleft())
-            request = idle.pop()
-            grey = self._model.channels == 1
-            pixels = cv2.cvtColor(tile, cv2.COLOR_RGB2GRAY)[..., None] if grey else tile
-            request.get_input_tensor().data[0] = pixels
-            request.start_async()
-            busy.append(request)
-        for request in busy:
-            yield self._answer(request)
+    def predict(self, tiles: Sequence[NDArray[np.uint8]]) -> list[NDArray[np.float32]]:
+        request = self._idle.get()
+        try:
+            return [self._answer(request, tile) for tile in tiles]
+        finally:
+            self._idle.put(request)
 
-    def _answer(self, request: openvino.InferRequest) -> NDArray[np.float32]:
+    def _answer(
+        self, request: openvino.InferRequest, tile: NDArray[np.uint8]
+    ) -> NDArray[np.float32]:
+        grey = self._model.channels == 1
+        pixels = cv2.cvtColor(tile, cv2.COLOR_RGB2GRAY)[..., None] if grey else tile
+        request.get_input_tensor().data[0] = pixels
+        request.start_async()  # unlike infer, it runs on one of the runtime's own streams
         request.wait()
         maps = request.get_output_tensor(0).data
         probability: NDArray[np.float32] = maps.reshape(-1, *maps.shape[-2:])[-1].copy()

@@ -32,6 +32,15 @@ DETECT = Operation(
             metavar="PX",
             advanced=True,
         ),
+        Parameter(
+            "scheduler",
+            Kind.TEXT,
+            "Dask scheduler",
+            "Run the network on the workers of a Dask cluster, such as tcp://host:8786. They must "
+            "see the image at the same path.",
+            metavar="ADDRESS",
+            advanced=True,
+        ),
     ),
     headlines=(Headline("megapixels", "Megapixels mapped"),),
 )

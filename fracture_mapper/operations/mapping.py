@@ -18,8 +18,8 @@ MAP = Operation(
     help="Goes from an orthophoto to measured fracture traces, with their sets, persistence, "
     "aperture and network, in one GeoPackage. It chains detect, trace and analyse.",
     function="fracture_mapper.mapping:map_image",
-    input=IMAGE,
-    output=GEOPACKAGE,
+    input=replace(IMAGE, several=True),
+    output=replace(GEOPACKAGE, help="The GeoPackage to write or, for several images, a folder."),
     options=(
         *DETECT.options,
         *TRACE.options,
@@ -36,6 +36,7 @@ MAP = Operation(
         ),
     ),
     layers=ANALYSE.layers,
+    campaign=True,
     headlines=ANALYSE.headlines,
 )
 

@@ -44,6 +44,7 @@ class Parameter:
     minimum: float | None = None
     maximum: float | None = None
     suffixes: tuple[str, ...] = ()  # of a file; the first is the usual one
+    several: bool = False  # a main input that takes one or more files, and so is a list
     metavar: str | None = None
     advanced: bool = False
     in_qgis: bool = True  # False where QGIS has its own way, such as choosing a layer
@@ -88,6 +89,7 @@ class Operation:
     options: tuple[Parameter, ...] = ()
     layers: tuple[Layer, ...] = ()
     headlines: tuple[Headline, ...] = ()
+    campaign: bool = False  # whether several inputs are each done alone, into an output folder
     in_place: bool = False  # whether the output may be the main input
 
     @property
