@@ -11,11 +11,16 @@ from .examples import DISTANCE_STEPS, FULL_WEIGHT, Array, Example
 
 
 def augmented(
-    example: Example, side: int, style: str, scales: tuple[float, float], rng: np.random.Generator
+    example: Example,
+    side: int,
+    style: str,
+    scales: tuple[float, float],
+    rng: np.random.Generator,
+    centred: bool = False,
 ) -> tuple[Array, Array, Array]:
     """RGB bytes, distance to the label in the crop's own pixels, and weight from 0 to 1."""
     scale = math.exp(rng.uniform(*np.log(scales))) if style != "flips" else 1.0
-    to_source = _placement(example, side, scale, style, rng)
+    to_source = _placement(example, side, scale, style, rng, centred)
     flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
     rgb, distance, weight = (
         cv2.warpAffine(layer, to_source, (side, side), flags=flags, borderMode=cv2.BORDER_REFLECT)
@@ -29,7 +34,7 @@ def augmented(
 
 
 def _placement(
-    example: Example, side: int, scale: float, style: str, rng: np.random.Generator
+    example: Example, side: int, scale: float, style: str, rng: np.random.Generator, centred: bool
 ) -> Array:
     angle = rng.integers(4) * math.pi / 2
     if style != "flips" and rng.random() < 0.6:
@@ -44,6 +49,9 @@ def _placement(
         centre = rng.uniform(margin, size - margin + 1e-9)
         if example.weight[int(centre[1]), int(centre[0])]:
             break
+    if centred and (marks := np.flatnonzero((example.distance == 0) & (example.weight > 0))).size:
+        on_fracture = np.array(divmod(rng.choice(marks), size[0]))[::-1]
+        centre = (on_fracture + rng.uniform(-0.8, 0.8, 2) * margin).clip(margin, size - margin)
     return np.column_stack([linear, np.round(centre - linear @ np.full(2, (side - 1) / 2) - 0.5)])
 
 

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import torch
 from torch import Tensor
 from torch.utils.data import Dataset
+
+from fracture_mapper.detection.enhancement_steps import enhance_image, parse_steps
 
 from .augment import augmented
 from .examples import Example
@@ -49,7 +51,8 @@ class Batches(Dataset[Batch]):
         crops = []
         for slot in range(recipe.batch):
             example, scales = self._synthetic(step, rng) if slot < synthetic else self._real(rng)
-            crops.append(augmented(example, recipe.crop, recipe.augmentation, scales, rng))
+            centred = slot >= recipe.batch * (1 - recipe.centred_share)
+            crops.append(augmented(example, recipe.crop, recipe.augmentation, scales, rng, centred))
         rgb, distance, weight = (
             torch.from_numpy(np.stack(part)) for part in zip(*crops, strict=True)
         )
@@ -74,5 +77,7 @@ class Batches(Dataset[Batch]):
         if key not in self._scenes:
             self._scenes = {k: kept for k, kept in self._scenes.items() if k[1] >= oldest}
             seed = [recipe.seed, self._rank, *key]
-            self._scenes[key] = scene(seed, self._corpus.materials, recipe.blasted_share)
+            made = scene(seed, self._corpus.materials, recipe.blasted_share)
+            rgb = enhance_image(made.example.rgb, parse_steps(recipe.preprocessing))
+            self._scenes[key] = replace(made, example=replace(made.example, rgb=rgb))
         return self._scenes[key].example, self._scenes[key].scales

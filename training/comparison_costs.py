@@ -5,6 +5,7 @@ from __future__ import annotations
 import copy
 import time
 from collections import deque
+from concurrent.futures import ThreadPoolExecutor
 from itertools import repeat
 
 import numpy as np
@@ -36,14 +37,15 @@ def speed_of(model: Model, device: str) -> dict[str, float]:
 
     def timed(count: int) -> tuple[float, float]:
         wall, cpu = time.perf_counter(), time.process_time()
-        deque(backend.predict(repeat(tile, count)), 0)
+        with ThreadPoolExecutor(backend.lanes) as threads:
+            deque(threads.map(backend.predict, repeat([tile] * backend.batch, count)), 0)
         return time.perf_counter() - wall, time.process_time() - cpu
 
-    timed(2)  # the first tiles also set the back end up
-    count = 4
+    timed(backend.lanes)  # the first tiles also set the back end up
+    count = 2 * backend.lanes
     while (seconds := timed(count))[0] < _TIMED_SECONDS:
         count *= 4
-    megapixels = count * _SIDE**2 / 1e6
+    megapixels = count * backend.batch * _SIDE**2 / 1e6
     return {
         "megapixels_per_second": megapixels / seconds[0],
         "cpu_seconds_per_megapixel": seconds[1] / megapixels,

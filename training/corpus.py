@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
+from fracture_mapper.detection.enhancement_steps import enhance_image, parse_steps
 from fracture_mapper.errors import InputError
 
 from .batches import Corpus
@@ -20,8 +22,13 @@ def gather(sets: Sequence[tuple[Source, Sequence[Labelled]]], recipe: Recipe, da
         for source, images in sets
         if images
     ]
+    steps = parse_steps(recipe.preprocessing)
+    prepared = [
+        (source, [replace(example, rgb=enhance_image(example.rgb, steps)) for example in held])
+        for source, held in examples
+    ]
     if not recipe.backgrounds:
-        return Corpus(examples)
+        return Corpus(prepared)
     folder = data / recipe.backgrounds
     rock = read_photos(folder / "rock_plain")
     if not rock:
@@ -33,4 +40,4 @@ def gather(sets: Sequence[tuple[Source, Sequence[Labelled]]], recipe: Recipe, da
         for example in held
         if source.paint_joints and min(example.distance.shape) >= SIZE
     ]
-    return Corpus(examples, Materials(rock, ground, photos))
+    return Corpus(prepared, Materials(rock, ground, photos))

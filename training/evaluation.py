@@ -6,6 +6,7 @@ import math
 from collections.abc import Sequence
 from functools import lru_cache, partial
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import cv2
 import numpy as np
@@ -13,14 +14,15 @@ import shapely
 from rasterio.features import rasterize
 from rasterio.windows import Window
 
-from fracture_mapper.detection.blending import probability_strips
+from fracture_mapper.detection.enhancement import model_steps
+from fracture_mapper.detection.enhancement_steps import enhance_image
 from fracture_mapper.detection.imagery import Pixels
 from fracture_mapper.detection.probability import create_probability, open_probability
 from fracture_mapper.detection.rasters import PLAIN_TRANSFORM, Grid
-from fracture_mapper.detection.stage import plan_tiles
+from fracture_mapper.detection.stage import plan_tiles, probability_strips
 from fracture_mapper.job import Job
 from fracture_mapper.models.backends import open_backend
-from fracture_mapper.models.file import Model
+from fracture_mapper.models.file import Model, load_model
 from fracture_mapper.operations import OPERATIONS
 from fracture_mapper.tracing.traces import find_traces
 
@@ -32,6 +34,13 @@ _WHOLE_SHORTEST = 100  # px
 _WHOLE_TOLERANCE, _WHOLE_COVER = TOLERANCE + 2, 0.85
 _PANELS, _SHEET = 16, 2400  # the picture's most images, and its width in px
 _HIT, _MISS, _FALSE_ALARM = (0, 220, 130), (0, 114, 255), (255, 110, 0)
+
+
+def score_file(
+    job: Job, model: str, device: str, images: Sequence[Labelled], picture: Path | None = None
+) -> dict[str, float | None]:
+    with TemporaryDirectory() as scratch:
+        return score(job, load_model(model), device, images, Path(scratch), picture)
 
 
 def score(
@@ -50,7 +59,8 @@ def score(
             rows, columns = plan_tiles(model, image.mask.shape, None)
             running = backend((rows.tile, columns.tile))
             with job.part(0, 0.8):
-                strips = probability_strips(partial(_read, image), rows, columns, running, job)
+                seen = enhance_image(image.rgb, model_steps(model))
+                strips = probability_strips(partial(_read, seen), rows, columns, running, job)
                 probability = np.concatenate([strip for _, strip in strips])
             with job.part(0.8, 1):
                 lines = _traces(job, probability, model.threshold, scratch / "scored.tif")
@@ -66,8 +76,8 @@ def score(
     return tally.scores(model.threshold)
 
 
-def _read(image: Labelled, window: Window) -> Pixels:
-    rgb = np.ascontiguousarray(image.rgb[window.toslices()])
+def _read(image: Array, window: Window) -> Pixels:
+    rgb = np.ascontiguousarray(image[window.toslices()])
     return Pixels(rgb, np.ones(rgb.shape[:2], bool))
 
 

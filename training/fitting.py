@@ -16,6 +16,7 @@ from torch.utils.data import DataLoader
 
 from fracture_mapper.job import Job
 from fracture_mapper.models.networks import Standardised
+from fracture_mapper.models.networks.baselines import BASELINES
 
 from .batches import Batches, Corpus
 from .checkpoints import Checkpoint, History
@@ -47,7 +48,8 @@ def fit(
     history = checkpoint.restore(both, optimiser)
     runner: nn.Module = network
     if distributed.is_initialized():
-        runner = DistributedDataParallel(network, find_unused_parameters=recipe.frozen_share > 0)
+        idle = recipe.frozen_share > 0 or recipe.architecture in BASELINES  # some skip layers
+        runner = DistributedDataParallel(network, find_unused_parameters=idle)
     scaler = torch.GradScaler(enabled=device.type == "cuda" and not _has_bfloat16(device))
     losses: list[Tensor] = []
     saved = time.monotonic()
@@ -108,12 +110,13 @@ def _loader(
 
 
 def _optimiser(network: Standardised, recipe: Recipe) -> torch.optim.Optimizer:
+    encoder = set(network.get_submodule("network.encoder").parameters())
     groups = [
         {
             "params": [
                 parameter
-                for name, parameter in network.named_parameters()
-                if (".encoder." in name) == in_encoder and (parameter.dim() > 1) == decays
+                for parameter in network.parameters()
+                if (parameter in encoder) == in_encoder and (parameter.dim() > 1) == decays
             ],
             "share": recipe.encoder_rate_share if in_encoder else 1.0,
             "weight_decay": recipe.weight_decay if decays else 0.0,
@@ -121,6 +124,8 @@ def _optimiser(network: Standardised, recipe: Recipe) -> torch.optim.Optimizer:
         for in_encoder in (True, False)
         for decays in (True, False)
     ]
+    if recipe.optimiser == "rmsprop":
+        return torch.optim.RMSprop(groups, momentum=0.9)
     kind = torch.optim.AdamW if recipe.optimiser == "adamw" else torch.optim.Adam
     return kind(groups, betas=(0.9, 0.99), fused=True)
 
@@ -129,7 +134,8 @@ def _follow_schedule(
     network: Standardised, optimiser: torch.optim.Optimizer, recipe: Recipe, done: float
 ) -> None:
     warm = min((done + 1 / recipe.steps) / recipe.warmup_share, 1) if recipe.warmup_share else 1
-    rate = recipe.learning_rate * warm * (0.01 + 0.99 * (1 + math.cos(math.pi * done)) / 2)
+    cosine = 0.01 + 0.99 * (1 + math.cos(math.pi * done)) / 2
+    rate = recipe.learning_rate * warm * (cosine if recipe.schedule == "cosine" else 1)
     for group in optimiser.param_groups:
         group["lr"] = rate * group["share"]
     learning = done >= recipe.frozen_share
@@ -146,7 +152,7 @@ def _blend(average: nn.Module, network: nn.Module, share: float) -> None:
 
 def _has_bfloat16(device: torch.device) -> bool:
     if device.type == "cuda":
-        return torch.cuda.is_bf16_supported(including_emulation=False)
+        return bool(torch.cuda.is_bf16_supported(including_emulation=False))
     # Emulated bfloat16 is several times slower than float32.
     return device.type == "cpu" and bool(torch.cpu._is_avx512_bf16_supported())
 

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
+from statistics import mean
+from typing import Any
 
 import numpy as np
 from skimage.morphology import skeletonize
@@ -76,6 +78,7 @@ class Tally:
         rock, fracture = self.levels[:, ::-1]
         precisions = fracture.cumsum() / np.maximum((rock + fracture).cumsum(), 1)
         return {
+            "accuracy": _ratio(tp + tn, total),
             "mpa": mean_recall,
             "miou": (iou_fracture + iou_rock) / 2,
             "precision": mean_precision,
@@ -90,6 +93,14 @@ class Tally:
             "specificity": specificity,
             "pixel_ap": _ratio(float(precisions @ fracture), tp + fn),
         }
+
+
+def averaged(folds: list[dict[str, Any]]) -> dict[str, Any]:
+    """Each score's mean over the folds that have it."""
+    known = {
+        key: [fold[key] for fold in folds if fold[key] is not None] for f in folds for key in f
+    }
+    return {key: mean(values) if values else None for key, values in known.items()}
 
 
 def _ratio(part: float, whole: float) -> float:

@@ -7,11 +7,13 @@ from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
 from typing import Any, TypeVar
 
+from fracture_mapper.detection.enhancement_steps import parse_steps
 from fracture_mapper.errors import InputError
 
 FOLDER = Path(__file__).parent / "recipes"
 _CHOICES = {
-    "optimiser": ("adamw", "adam"),
+    "optimiser": ("adamw", "adam", "rmsprop"),
+    "schedule": ("cosine", "constant"),
     "loss": ("trace", "bce-dice", "cross-entropy"),
     "target": ("centreline", "mask"),
     "augmentation": ("strong", "mild", "flips"),
@@ -47,13 +49,16 @@ class Recipe:
     start: str = ""  # a model to fine-tune, in place of the architecture
     teacher: str = ""  # a model that lends its encoder and whose answers soften the labels
     pretrained: bool = True
+    preprocessing: list[Any] = field(default_factory=list)  # steps; detect repeats them
     seed: int = 0
     steps: int = 1000
     minutes: float = 0.0  # the schedule hurries to end within this time, if it is set
     batch: int = 8
     crop: int = 256
+    centred_share: float = 0.0  # of the crops, placed on a fracture
     optimiser: str = "adamw"
     learning_rate: float = 2e-3
+    schedule: str = "cosine"
     encoder_rate_share: float = 1.0
     weight_decay: float = 0.0
     warmup_share: float = 0.0
@@ -98,7 +103,22 @@ def read_recipe(name: str) -> Recipe:
             f"{path} cannot be run; give a crop of 64 or a higher multiple of 32, a batch of at "
             "least 2 and at least one step."
         )
+    try:
+        parse_steps(recipe.preprocessing)
+    except ValueError as error:
+        raise InputError(f"{path} has unusable preprocessing ({error}); correct it.") from error
     return recipe
+
+
+def overridden(recipe: Recipe, **given: Any) -> Recipe:
+    """The recipe with the settings that were given. An architecture starts a new network."""
+    settings = {key: value for key, value in given.items() if value is not None}
+    if "architecture" in settings:
+        from fracture_mapper.models.networks import parse_variant  # evaluate needs no torch
+
+        name, switches = parse_variant(settings["architecture"])
+        settings |= {"architecture": name, "switches": switches, "start": "", "teacher": ""}
+    return replace(recipe, **settings)
 
 
 def _filled(defaults: Settings, table: dict[str, Any], path: Path) -> Settings:

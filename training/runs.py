@@ -15,6 +15,7 @@ import torch
 from torch import distributed
 
 from fracture_mapper import __version__
+from fracture_mapper.detection.enhancement_steps import parse_steps
 from fracture_mapper.job import Job
 from fracture_mapper.models.backends import choose_device
 from fracture_mapper.models.conversion import load_network
@@ -64,6 +65,10 @@ def train_once(
     device: torch.device,
     checkpoint: Path,
 ) -> Run:
+    torch.manual_seed(recipe.seed)
+    network, card = _starting_point(recipe)
+    steps = parse_steps(recipe.preprocessing or card.get("preprocessing", []))
+    recipe = replace(recipe, preprocessing=[step.record() for step in steps])
     kept, watched = (
         [(source, [i for i in images if (i.scene in held_out) == out]) for source, images in sets]
         for out in (False, True)
@@ -74,8 +79,6 @@ def train_once(
         if held_out
         else None
     )
-    torch.manual_seed(recipe.seed)
-    network, card = _starting_point(recipe)
     teacher = load_network(load_model(recipe.teacher)) if recipe.teacher else None
     if teacher:
         encoder = teacher.get_submodule("network.encoder").state_dict()
@@ -99,6 +102,7 @@ def train_once(
     card |= {
         "made_by": f"Fracture Mapper {__version__}",
         "target": recipe.target,
+        "preprocessing": recipe.preprocessing,
         "licence": recipe.licence or card.get("licence", ""),
         "training_data": card.get("training_data", []) + used,
         "recipe": settings | {"steps": history.step},

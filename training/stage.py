@@ -7,19 +7,17 @@ nothing held out runs on a bare GPU machine, and `evaluate` runs without torch.
 from __future__ import annotations
 
 import os
-from dataclasses import replace
 from pathlib import Path
-from statistics import mean, stdev
-from tempfile import TemporaryDirectory
+from statistics import stdev
 from typing import Any
 
-from fracture_mapper.errors import InputError, OptionError
+from fracture_mapper.errors import OptionError
 from fracture_mapper.job import Job, Summary
-from fracture_mapper.models.file import load_model
 
-from .folders import read_folder
+from .inputs import one_of, read_labelled, read_sets
 from .labelled import Labelled
-from .recipe import Recipe, Source, read_recipe
+from .metrics import averaged
+from .recipe import overridden, read_recipe
 from .splits import held_out_scenes, separable
 
 
@@ -33,7 +31,7 @@ def evaluate(
     device: str,
     **site: Path | None,
 ) -> Summary:
-    images = _read(job, _one_of(data, folder), **site)
+    images = read_labelled(job, one_of(data, folder), **site)
     scores = _score(job, model, device, images, job.stage(output) if output else None)
     return {"model": Path(model).stem, "images": len(images), **scores}
 
@@ -44,7 +42,8 @@ def train(
     output: Path,
     *,
     folder: Path | None,
-    recipe: str,
+    recipe: str | None,
+    architecture: str | None,
     model: str | None,
     minutes: float | None,
     steps: int | None,
@@ -60,17 +59,20 @@ def train(
     from .curves import draw_curves
     from .runs import train_once, training_device
 
-    data, curves = _one_of(data, folder), output.with_suffix(".curves.png")
-    given = {
-        "start": model,
-        "minutes": minutes or (steps and 0.0),
-        "steps": steps,
-        "holdout": holdout,
-        "seed": seed,
-    }
-    plan = replace(read_recipe(recipe), **{k: v for k, v in given.items() if v is not None})  # type: ignore[arg-type]
+    data, curves = one_of(data, folder), output.with_suffix(".curves.png")
+    if model and architecture:
+        raise OptionError("--model already has its architecture; give it or --architecture.")
+    plan = overridden(
+        read_recipe(recipe or ("general" if architecture else "fine-tune")),
+        architecture=architecture,
+        start=model,
+        minutes=minutes or (steps and 0.0),
+        steps=steps,
+        holdout=holdout,
+        seed=seed,
+    )
     job.stage(curves)
-    sets = _sets(job, plan, data, site)
+    sets = read_sets(job, plan, data, site)
     splits: list[set[str]] = [set()]
     if folds or plan.holdout:
         sets = [(source, separable(job, images)) for source, images in sets]
@@ -98,10 +100,12 @@ def train(
                     after += [_score(job, str(job.stage(output)), device, tests)] if tests else []
     if not leads:
         return {}
-    scores = {"before": _averaged(before), "held_out": _averaged(after)}
+    scores = {"before": averaged(before), "held_out": averaged(after)}
     with job.part(1, 1):
         for check in plan.checks:
-            images = _read(job, data / check.data, data / check.labels if check.labels else None)
+            images = read_labelled(
+                job, data / check.data, data / check.labels if check.labels else None
+            )
             scores[check.data] = _score(job, str(job.stage(output)), device, images)
     run.card["scores"] = {name: values for name, values in scores.items() if values}
     save_model(run.network, run.card, job.stage(output))
@@ -125,52 +129,9 @@ def train(
     }
 
 
-def _one_of(data: Path | None, folder: Path | None) -> Path:
-    chosen = data or folder
-    if not chosen or (data and folder):
-        raise OptionError("Give either an orthophoto with its labels or a labelled folder.")
-    return chosen
-
-
-def _read(
-    job: Job,
-    data: Path,
-    labels: Path | None = None,
-    label_polygons: Path | None = None,
-    area: Path | None = None,
-) -> list[Labelled]:
-    if data.is_dir():
-        if labels or label_polygons or area:
-            raise OptionError(f"{data} is a folder, which holds its own labels; give no others.")
-        return read_folder(data)
-    from .sites import read_site
-
-    return read_site(job, data, labels, label_polygons, area)
-
-
-def _sets(
-    job: Job, recipe: Recipe, data: Path, site: dict[str, Path | None]
-) -> list[tuple[Source, list[Labelled]]]:
-    sets = []
-    for source in recipe.sources or [Source()]:
-        if not (data / source.folder).exists():
-            raise InputError(f"{data} has no {source.folder}, which the recipe trains on; add it.")
-        images = _read(job, data / source.folder, **site)
-        sets.append((source, [replace(i, scene=f"{source.folder}/{i.scene}") for i in images]))
-    return sets
-
-
 def _score(
     job: Job, model: str, device: str, images: list[Labelled], picture: Path | None = None
 ) -> dict[str, Any]:
-    from .evaluation import score
+    from .evaluation import score_file
 
-    with TemporaryDirectory() as scratch:
-        return score(job, load_model(model), device, images, Path(scratch), picture)
-
-
-def _averaged(folds: list[dict[str, Any]]) -> dict[str, Any]:
-    known = {
-        key: [fold[key] for fold in folds if fold[key] is not None] for f in folds for key in f
-    }
-    return {key: mean(values) if values else None for key, values in known.items()}
+    return score_file(job, model, device, images, picture)

@@ -5,8 +5,9 @@ QGIS imports this package, so it uses the standard library alone and runs on Pyt
 
 from .analysis import ANALYSE
 from .detection import DETECT
-from .learning import EVALUATE, TRAIN
+from .learning import COMPARE, EVALUATE, TRAIN
 from .mapping import DEMO, DOCTOR, MAP
+from .papers import ENHANCE, SEGMENTS, TIPS
 from .products import EXPORT, INTENSITY, REPORT, SCANLINE
 from .slopes import FACE_ORTHO, KINEMATICS
 from .tracing import TRACE
@@ -26,6 +27,10 @@ OPERATIONS = {
         FACE_ORTHO,
         TRAIN,
         EVALUATE,
+        COMPARE,
+        ENHANCE,
+        SEGMENTS,
+        TIPS,
         DEMO,
         DOCTOR,
     )

@@ -1,4 +1,4 @@
-"""The declarations of `train` and `evaluate`."""
+"""The declarations of `train`, `evaluate` and `compare`."""
 
 from dataclasses import replace
 
@@ -41,6 +41,13 @@ LABEL_OPTIONS = (
     ),
 )
 
+NETWORKS_HELP = (
+    "The networks are msem, msem-light, deeplabv3plus, mf-deeplabv3plus, smg-net, unet, "
+    "unetplusplus, fcn, pspnet, lraspp, deeplabv3-resnet50, deeplabv3plus-mobilenetv2, "
+    "deeplabv3plus-resnet50, deeplabv3plus-xception, hrnet and segformer. Modules are switched "
+    "as in deeplabv3plus+magf or smg-net+no-sacp."
+)
+
 TRAIN = Operation(
     name="train",
     title="Teach a model your site",
@@ -79,9 +86,18 @@ TRAIN = Operation(
             "recipe",
             Kind.TEXT,
             "Recipe",
-            "fine-tune, msem-light, msem or paper, or a TOML file.",
-            default="fine-tune",
+            "fine-tune, general, msem-light, msem, one of the papers' (paper, mf-deeplabv3plus, "
+            "crack-tips, smg-net) or a TOML file. The default is fine-tune, or general if an "
+            "architecture is given.",
             metavar="NAME|FILE",
+            advanced=True,
+        ),
+        Parameter(
+            "architecture",
+            Kind.TEXT,
+            "New network",
+            f"Train a new network in place of the recipe's. {NETWORKS_HELP}",
+            metavar="NAME",
             advanced=True,
         ),
         Parameter(
@@ -155,4 +171,64 @@ EVALUATE = Operation(
         Headline("whole_share", "Share of whole traces"),
         Headline("miou", "Mean IoU"),
     ),
+)
+
+_OF_TRAIN = {option.name: option for option in TRAIN.options}
+COMPARE = Operation(
+    name="compare",
+    title="Compare networks",
+    group="Models",
+    help="Trains several networks on the same images for the same number of steps, scores them on "
+    "the same held-out scenes, and writes a table and a chart of accuracy, size and speed. An "
+    "interrupted comparison resumes when it is started again.",
+    function="training.comparison:compare",
+    input=DATA,
+    output=Parameter(
+        "output",
+        Kind.NEW_FILE,
+        "Table",
+        "The table to write, with a row for each network. The chart goes beside it as NAME.png, "
+        "and each run's scores as NAME.runs.csv.",
+        required=True,
+        suffixes=(".csv",),
+    ),
+    options=(
+        *LABEL_OPTIONS,
+        Parameter(
+            "networks",
+            Kind.TEXT,
+            "Networks",
+            f"Their names, with commas between. {NETWORKS_HELP}",
+            default="deeplabv3plus,msem,mf-deeplabv3plus,smg-net,unet",
+            metavar="NAME,NAME",
+        ),
+        replace(_OF_TRAIN["steps"], advanced=False),
+        Parameter(
+            "seeds",
+            Kind.INTEGER,
+            "Runs of each network",
+            "Each has its own seed and the same split. Two or more give confidence intervals.",
+            default=1,
+            minimum=1,
+            maximum=100,
+        ),
+        replace(
+            _OF_TRAIN["recipe"],
+            help="The recipe that every network follows, by name or as a TOML file. Its network, "
+            "starting model, teacher and time limit are not used.",
+            default="general",
+        ),
+        _OF_TRAIN["holdout"],
+        replace(_OF_TRAIN["folds"], help="Train once for each fold, and give the folds' means."),
+        replace(_OF_TRAIN["seed"], help="Decides the split, and is the first run's seed."),
+        Parameter(
+            "models",
+            Kind.NEW_FOLDER,
+            "Folder for the models",
+            "Keep every trained model file here.",
+            advanced=True,
+        ),
+        DEVICE,
+    ),
+    headlines=(Headline("best_miou", "Best mean IoU"),),
 )

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional
 from torchvision.models import get_model
 
 from fracture_mapper.models.networks.blocks import PRIOR_LOGIT
@@ -16,16 +16,18 @@ from fracture_mapper.models.networks.msem import ENCODER as MOBILENET
 _RESNET18, _RESNET50 = "tu-resnet18.a1_in1k", "tu-resnet50.a1_in1k"
 
 
-class BinMeans(nn.Module):
-    """Adaptive average pooling as two matrix products, because ONNX has none for a free size."""
+class PyramidLevel(nn.Module):
+    """A level of PSPNet. It pools by matrix products, as ONNX has no adaptive pooling."""
 
-    def __init__(self, bins: int) -> None:
+    def __init__(self, bins: int, convolve: nn.Module) -> None:
         super().__init__()
-        self.bins = bins
+        self.bins, self.convolve = bins, convolve
 
     def forward(self, features: Tensor) -> Tensor:
         rows, columns = (self._shares(features, axis) for axis in (2, 3))
-        return rows @ features @ columns.T
+        pooled = self.convolve(rows @ features @ columns.transpose(0, 1))
+        size = features.shape[2:]
+        return functional.interpolate(pooled, size, mode="bilinear", align_corners=True)
 
     def _shares(self, features: Tensor, axis: int) -> Tensor:
         length = features.shape[axis]
@@ -39,7 +41,7 @@ class Torchvision(nn.Module):
     def __init__(self, name: str, *, pretrained: bool) -> None:
         super().__init__()
         weights = "DEFAULT" if pretrained else None
-        self.model = _adapted(get_model(name, num_classes=1, weights_backbone=weights))
+        self.model = _with_prior(get_model(name, num_classes=1, weights_backbone=weights))
 
     @property
     def encoder(self) -> nn.Module:
@@ -53,19 +55,22 @@ class Torchvision(nn.Module):
 def _smp(decoder: str, encoder: str, *, pretrained: bool) -> nn.Module:
     import segmentation_models_pytorch as smp  # slow to import, and mapping seldom needs it
 
-    weights = True if encoder.startswith("tu-") else "imagenet"
-    return _adapted(smp.create_model(decoder, encoder, weights if pretrained else None))
+    weights = (True if encoder.startswith("tu-") else "imagenet") if pretrained else None
+    if decoder != "pspnet":
+        return _with_prior(smp.create_model(decoder, encoder, weights))
+    # The library's default would drop the encoder's last two stages.
+    network = smp.PSPNet(encoder, weights, encoder_depth=5, output_stride=8)
+    levels = network.decoder.psp.blocks
+    for index, level in enumerate(levels):
+        levels[index] = PyramidLevel(level.pool_size, level.pool[1])
+    return _with_prior(network)
 
 
-def _adapted(network: Any) -> nn.Module:
-    """Exportable, and starting from the same prior as our own networks."""
-    for name, part in list(network.named_modules()):
-        if isinstance(part, nn.AdaptiveAvgPool2d) and isinstance(part.output_size, tuple):
-            network.set_submodule(name, BinMeans(part.output_size[0] or 1))
+def _with_prior(network: nn.Module) -> nn.Module:
+    """Starting from the same answer as our own networks, so that a short comparison is fair."""
     last = [part for part in network.modules() if isinstance(part, nn.Conv2d)][-1]
     nn.init.constant_(last.get_parameter("bias"), PRIOR_LOGIT)
-    adapted: nn.Module = network
-    return adapted
+    return network
 
 
 BASELINES: dict[str, Callable[..., nn.Module]] = {
