@@ -39,14 +39,15 @@ class Exposure:
     @classmethod
     def of(cls, result: Result, surface: Surface | None = None) -> Exposure:
         branches, frame = result["branches"], result.frame
-        ground, trace_ids = frame.to_ground(branches.geometry), np.ma.getdata(branches["trace_id"])
-        ends = end_points(ground)
+        shapes, trace_ids = branches.geometry, np.ma.getdata(branches["trace_id"])
+        ends = end_points(shapes)
         follows = (trace_ids[1:] == trace_ids[:-1]) & (ends[1:, 0] == ends[:-1, 1]).all(axis=1)
-        opens = np.append(True, ~follows)[: len(ground)]
+        opens = np.append(True, ~follows)[: len(shapes)]
         line = np.cumsum(opens) - 1
-        points, branch = shapely.get_coordinates(ground, return_index=True)
-        lines = shapely.linestrings(points, indices=line[branch]) if len(ground) else ground
-        lengths = branches["length_m"] if frame.scaled else shapely.length(ground)
+        points, branch = shapely.get_coordinates(shapes, return_index=True)
+        ground = frame.points_to_ground(points)
+        lines = shapely.linestrings(ground, indices=line[branch]) if len(shapes) else shapes
+        lengths = branches["length_m"] if frame.scaled else shapely.length(shapes)
         set_ids = np.ma.filled(branches["set_id"], 0)[opens]
         return cls(result, surface, lines, sums(line, lengths, lines), trace_ids[opens], set_ids)
 

@@ -172,7 +172,7 @@ def _histogram(result: Result, field: str, label: str, scale: Scale) -> Figure |
 
 def _half_page(across: str, up: str) -> tuple[Figure, Axes]:
     figure = Figure((_HALF_PAGE_IN, 1.95))
-    return figure, figure.add_axes((0.14, 0.195, 0.83, 0.685), xlabel=across, ylabel=up)
+    return figure, figure.add_axes((0.17, 0.195, 0.8, 0.685), xlabel=across, ylabel=up)
 
 
 def _classed_axis(axes: Axes, scale: Scale, least: float, most: float) -> tuple[float, float]:
@@ -183,7 +183,7 @@ def _classed_axis(axes: Axes, scale: Scale, least: float, most: float) -> tuple[
     for rank, (name, (start, stop)) in enumerate(zip(scale.names, pairwise(limits), strict=True)):
         if rank % 2 and stop > start:
             axes.axvspan(start, stop, color="#EEF1F4", lw=0, zorder=0)
-        room = 66 * math.log(stop / start) / math.log(high / low)  # in letters
+        room = 58 * math.log(stop / start) / math.log(high / low)  # in letters
         if room >= max(map(len, name.split())):
             axes.text(
                 math.sqrt(start * stop),
