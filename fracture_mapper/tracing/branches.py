@@ -6,6 +6,11 @@ a finished one is kept as a sparse curve. So the graph is the same however the r
 
 from __future__ import annotations
 
+import os
+from collections import deque
+from collections.abc import Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+
 import numpy as np
 
 from fracture_mapper.detection.probability import Probability
@@ -18,15 +23,14 @@ from fracture_mapper.tracing.skeleton import MARGIN, Steps, find_steps
 _SPACING = 3.0
 _SPECK = 3.0  # pixels; a branch this short and joined to nothing has no direction
 _STEPS_PER_BATCH = 200_000
+_THREADS = min(os.cpu_count() or 1, 3)  # one thread reads, and cannot feed more
 
 
 def read_graph(job: Job, raster: Probability, floor: int, side: int) -> tuple[Graph, bool]:
     """The skeleton's graph, and whether some of the raster was too solid or tangled to trace."""
     finished: list[tuple[Curves, Indices]] = []
     waiting, fresh, skipped = [Steps.none()], 0, False
-    for block in job.track(raster.grid.blocks(side), "Thinning"):
-        window = raster.grid.grown(block, MARGIN)
-        steps, lost = find_steps(raster.read_bytes(window)[0], window, block, floor)
+    for steps, lost in _blocks(job, raster, floor, side):
         waiting.append(steps)
         fresh, skipped = fresh + len(steps.places), skipped or lost
         if fresh >= _STEPS_PER_BATCH:
@@ -38,6 +42,19 @@ def read_graph(job: Job, raster: Probability, floor: int, side: int) -> tuple[Gr
     order = np.lexsort(places.T[::-1])
     curves = Curves.concatenate([curves for curves, _ in finished]).take(order)
     return Graph(curves, np.unique(places[order, :2].ravel(), return_inverse=True)[1]), skipped
+
+
+def _blocks(job: Job, raster: Probability, floor: int, side: int) -> Iterator[tuple[Steps, bool]]:
+    """Each block's steps, found in other threads while this one reads on."""
+    pending: deque[Future[tuple[Steps, bool]]] = deque()
+    with ThreadPoolExecutor(_THREADS) as threads:
+        for block in job.track(raster.grid.blocks(side), "Thinning"):
+            window = raster.grid.grown(block, MARGIN)
+            values = raster.read_bytes(window)[0]
+            pending.append(threads.submit(find_steps, values, window, block, floor))
+            if len(pending) > _THREADS:
+                yield pending.popleft().result()
+        yield from (block_steps.result() for block_steps in pending)
 
 
 def _chain(steps: Steps, last: bool) -> tuple[Curves, Indices, Steps]:

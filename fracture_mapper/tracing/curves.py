@@ -57,7 +57,9 @@ class Curves:
     def arc(self) -> Floats:
         """Distance travelled to each point, running on from one curve to the next."""
         steps = np.zeros(len(self.points))
-        steps[1:] = _exact(norm(np.diff(self.points[:, XY], axis=0)))
+        for start in range(0, len(steps), _BATCH):
+            moves = np.diff(self.points[start : start + _BATCH + 1, XY], axis=0)
+            steps[start + 1 : start + _BATCH + 1] = _exact(norm(moves))
         steps[self.first] = 1
         return np.cumsum(steps, out=steps)
 
@@ -80,18 +82,16 @@ class Curves:
         return self.at(curve, np.where(end % 2, self.lengths[curve] - depth, depth))
 
     def take(self, curve: Indices, flipped: Flags | bool = False) -> Curves:
-        counts = self.counts[curve]
-        index = np.repeat(np.where(flipped, self.last[curve], self.first[curve]), counts)
-        step = np.repeat(np.where(flipped, -1, np.ones_like(counts)), counts)
-        return Curves(self.points.take(index + step * ranks(counts), axis=0), counts)
+        start = np.where(flipped, self.last[curve], self.first[curve])
+        step = np.where(flipped, -1, np.ones_like(start))
+        return self._runs(start, step, self.counts[curve])
 
     def cut(self, curve: Indices, start: Floats, stop: Floats) -> Curves:
         """The stretches of given curves between two distances."""
         before = np.searchsorted(self.arc, self._arc_at(curve, start), "right") - 1
         after = np.searchsorted(self.arc, self._arc_at(curve, stop))
         counts = np.maximum(after - before + 1, 2)
-        index = np.repeat(before, counts) + ranks(counts)
-        pieces = Curves(self.points.take(index, axis=0, mode="clip"), counts)
+        pieces = self._runs(before, np.ones_like(before), counts)
         pieces.points[pieces.first] = self.at(curve, start)
         pieces.points[pieces.last] = self.at(curve, stop)
         return pieces
@@ -154,6 +154,16 @@ class Curves:
 
     def lines(self) -> Shapes:
         return np.asarray(shapely.linestrings(self.points[:, XY], indices=self.owner))
+
+    def _runs(self, start: Indices, step: Indices, counts: Indices) -> Curves:
+        """Curves made of consecutive points, read forward or backward."""
+        points, done = np.empty((counts.sum(), self.points.shape[1]), self.points.dtype), 0
+        for run in batches(counts):
+            index = np.repeat(start[run], counts[run])
+            index += np.repeat(step[run], counts[run]) * ranks(counts[run])
+            self.points.take(index, axis=0, mode="clip", out=points[done : done + len(index)])
+            done += len(index)
+        return Curves(points, counts)
 
     def _arc_at(self, curve: Indices, distance: Floats) -> Floats:
         return self.arc[self.first[curve]] + np.clip(_exact(distance), 0, self.lengths[curve])

@@ -30,6 +30,7 @@ _CREST_SHARE = 0.6  # a band is cut off at this share of its crest, which parts 
 _NEIGHBOURHOOD = np.ones((5, 5), np.uint8)
 _PINHOLE_PIXELS = 12
 _LONGEST_HALF_CHORD = MAX_PASSES
+_RUN_STAGE = 6  # pixels after which finished chords are set aside
 _TANGLE_CELL = 16
 _TANGLE_JUNCTIONS = 36  # in three cells by three: one every 8 pixels each way; a tip is half
 _PLACE_BITS = 32
@@ -137,19 +138,7 @@ def _centre(values: Bytes, mask: Bytes, level: Bytes, pixels: Indices) -> tuple[
     shorter of the chords along the row and along the column is used.
     """
     strides = np.array([1, -1, values.shape[1], -values.shape[1]])
-    runs = np.zeros((4, len(pixels)), np.int32)
-    going, inside = np.arange(len(pixels)), np.ones((4, len(pixels)), bool)
-    for distance in range(1, _LONGEST_HALF_CHORD):
-        inside &= mask.take(pixels[going] + distance * strides[:, None], mode="clip").view(bool)
-        runs[:, going] += inside
-        # Along a band the chord never ends; at thrice the other it no longer matters.
-        run = runs[:, going]
-        more = inside.any(axis=0) & (
-            2 * distance < 3 * np.minimum(run[0] + run[1], run[2] + run[3]) + 3
-        )
-        going, inside = going[more], inside[:, more]
-        if not going.size:
-            break
+    runs = _runs(mask, pixels, strides)
     last = pixels + runs * strides[:, None]
     high = values.take(last).astype(np.float32)
     drop = np.maximum(high - values.take(last + strides[:, None]), 1)
@@ -159,3 +148,23 @@ def _centre(values: Bytes, mask: Bytes, level: Bytes, pixels: Indices) -> tuple[
     shift = np.clip((reach[0::2] - reach[1::2]) / 2, -1, 1) * (chords <= chords[::-1])
     shift /= 1 + (chords[0] == chords[1])
     return shift.T, chords[0] * chords[1] / np.hypot(*chords)
+
+
+def _runs(mask: Bytes, pixels: Indices, strides: Indices) -> Bytes:
+    """How many marked pixels follow each pixel, in each of the four directions."""
+    runs = np.zeros((4, len(pixels)), np.uint8)
+    going, run, inside = np.arange(len(pixels)), runs.copy(), np.ones_like(runs)
+    for distance in range(1, _LONGEST_HALF_CHORD + 1):
+        for way, stride in enumerate(strides):
+            inside[way] &= mask.take(pixels + distance * stride, mode="clip")
+        run += inside
+        if distance % _RUN_STAGE == 0:
+            runs[:, going] = run
+            # Along a band the chord never ends; at thrice the other it no longer matters.
+            shorter = np.minimum(run[0] + run[1], run[2] + run[3])
+            more = np.flatnonzero(inside.any(axis=0) & (shorter > 2 * distance / 3 - 1))
+            going, pixels = going[more], pixels[more]
+            run, inside = run.take(more, axis=1), inside.take(more, axis=1)
+            if not going.size:
+                break
+    return runs
