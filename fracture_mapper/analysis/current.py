@@ -31,8 +31,8 @@ def current_result(job: Job, path: Path, output: Path, **options: Any) -> Result
     stored = find_result(job, path)
     if stored and "sets" in stored and edited_layers(stored.path):
         job.warn(
-            f"{path.name} was edited after its analysis, so everything was measured afresh; run "
-            "analyse to bring its own layers up to date."
+            f"{path.name} was edited or repacked after its analysis, so everything was measured "
+            "afresh; run analyse to bring its own layers up to date."
         )
     elif stored and not given and all(name in stored for name in _NEEDED):
         return stored

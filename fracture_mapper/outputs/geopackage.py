@@ -86,11 +86,14 @@ def layer_digest(path: Path, name: str) -> str | None:
 
 
 def edited_layers(path: Path) -> set[str]:
-    """Which of a result's traces and area have changed since it was written."""
+    """Which of a result's traces and area have changed since it was written, or may have.
+
+    A copy made layer by layer loses the record, and with it any proof of being unedited.
+    """
     with database(path) as db:
         recorded = _recorded(db)
-        present = table_names(db).keys() & set(EDITABLE) & recorded.keys()
-        return {name for name in present if recorded[name][0] != _digest(db, name)}
+        present = table_names(db).keys() & set(EDITABLE)
+        return {n for n in present if n not in recorded or recorded[n][0] != _digest(db, n)}
 
 
 def _make_room(

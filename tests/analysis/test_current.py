@@ -10,6 +10,7 @@ import pytest
 from fracture_mapper import api
 from fracture_mapper.analysis.current import current_result
 from fracture_mapper.job import Job
+from fracture_mapper.outputs.geopackage import RECORD
 from tests.networks import SMALL, analysed
 
 
@@ -47,6 +48,13 @@ def test_every_product_measures_an_edited_result_afresh_and_leaves_it_alone(resu
     assert "0.120" in page
     assert "0.220" not in page
     assert result.read_bytes() == before
+
+
+def test_a_copy_that_lost_its_record_is_not_trusted(result, tmp_path):
+    with closing(sqlite3.connect(result)) as database:
+        database.execute(f"DROP TABLE {RECORD}")
+    delete_first_trace(result)
+    assert api.intensity(result, tmp_path / "grid.gpkg")["p21"] == pytest.approx(0.12)
 
 
 def test_a_grid_from_before_an_edit_is_exported_with_a_warning(result, tmp_path):
