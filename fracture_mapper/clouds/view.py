@@ -74,10 +74,10 @@ def choose_view(job: Job, cloud: Cloud, crs: CRS | None, face: tuple[float, floa
 def _survey(job: Job, cloud: Cloud) -> tuple[Floats, int, float]:
     """A random sample of the positions, the number of points, and the scale of their colours."""
     # A usual seed would repeat the numbers that placed a simulated cloud's points.
-    random = np.random.default_rng([cloud.count, _SAMPLE])
+    rng = np.random.default_rng([cloud.count, _SAMPLE])
     samples, count, brightest = [], 0, 0.0
     for points in cloud.chunks(job, "Reading the cloud"):
-        samples.append(points.xyz[random.random(len(points.xyz)) < _SAMPLE / cloud.count])
+        samples.append(points.xyz[rng.random(len(points.xyz)) < _SAMPLE / cloud.count])
         count += len(points.xyz)
         brightest = max(brightest, float(points.rgb.max(initial=0)))
     if sum(map(len, samples)) < _FEWEST_POINTS:
