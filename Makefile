@@ -45,7 +45,7 @@ package: $(PACKAGERS)/.ready ## Build the plugin zip and the wheel in dist/
 bench: .venv/.dev ## Run every benchmark; leave the machine otherwise idle
 	@set -e; for script in $(BENCHMARKS); do echo "== $$script"; $(BIN)/python $$script; done
 
-reference: .venv/.engine ## Write docs/reference.md from the declarations
+reference: $(if $(wildcard $(BIN)/python),,.venv/.engine) ## Write docs/reference.md from the declarations
 	$(BIN)/python -m scripts.reference
 
 lock: $(UV) ## Pin pyproject.toml's dependencies; LOCK_OPTIONS=--upgrade takes newer ones

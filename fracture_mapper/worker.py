@@ -28,6 +28,7 @@ from typing import Any
 
 OLDEST_PYTHON = (3, 11)
 PROGRESS_INTERVAL_S = 0.1
+TIDYING_S = 10
 CANCELLED = 130
 
 
@@ -72,6 +73,8 @@ class Caller:
             self._may_finish.set()
         else:
             _thread.interrupt_main()
+            time.sleep(TIDYING_S)
+            os._exit(CANCELLED)  # it is stuck, and QGIS is no longer there to kill it
 
 
 def serve(caller: Caller) -> None:

@@ -1,13 +1,15 @@
 """These tests run in QGIS's own Python (`make test-qgis`), with .venv as the engine."""
 
-import gc
 import os
+import sys
 import tempfile
 
 import pytest
 
 from tests.processing import helpers
 
+_STATUS = pytest.StashKey()
+_kept_to_the_end = []
 _profiles = tempfile.TemporaryDirectory()
 os.environ["QGIS_CUSTOM_CONFIG_PATH"] = _profiles.name
 os.environ["GDAL_PAM_ENABLED"] = "NO"  # or QGIS leaves statistics beside the bundled sample
@@ -18,7 +20,7 @@ os.environ["FRACTURE_MAPPER_PYTHON"] = str(helpers.ENGINE)
 @pytest.fixture(scope="session", autouse=True)
 def qgis():
     from processing.core.Processing import Processing
-    from qgis.core import QgsApplication, QgsProject
+    from qgis.core import QgsApplication
 
     import fracture_mapper
 
@@ -27,19 +29,28 @@ def qgis():
     Processing.initialize()
     plugin = fracture_mapper.classFactory(None)
     plugin.initProcessing()
-    yield application
-    QgsProject.instance().clear()
-    plugin.unload()
-    gc.collect()  # a layer that outlives QGIS crashes the exit
-    application.exitQgis()
-    _profiles.cleanup()
+    _kept_to_the_end.extend([application, plugin])
+
+
+def pytest_sessionfinish(session, exitstatus):
+    session.config.stash[_STATUS] = int(exitstatus)
+
+
+@pytest.hookimpl(trylast=True)
+def pytest_unconfigure(config):
+    """End at once: Python frees what is left of QGIS in any order, and some orders crash."""
+    if _STATUS in config.stash:
+        _profiles.cleanup()
+        sys.stdout.flush()
+        os._exit(config.stash[_STATUS])
 
 
 @pytest.fixture(autouse=True)
 def project(qgis):
-    from qgis.core import QgsProject
+    from qgis.core import QgsApplication, QgsProject
 
     yield QgsProject.instance()
+    QgsApplication.taskManager().cancelAll()
     QgsProject.instance().clear()
 
 

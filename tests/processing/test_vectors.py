@@ -100,6 +100,6 @@ def test_products_take_drawn_lines_and_add_their_layers_to_an_open_result(result
     assert survey["FREQUENCY_PER_M"] == pytest.approx(0.3, rel=0.002)
     grid = run("intensity", INPUT=survey["OUTPUT"], CELL_SIZE=5.01, OUTPUT=result)
     assert grid["P21"] == pytest.approx(0.34, rel=0.002)
-    for uri in (survey["SCANLINES"], grid["INTENSITY"]):
+    for uri in (survey["SCANLINE_LOG"], grid["INTENSITY"]):
         assert QgsVectorLayer(uri).featureCount() > 0
     assert traces.featureCount() == 6
