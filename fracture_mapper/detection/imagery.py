@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -75,6 +75,10 @@ class Imagery:
         if self._nodata is None and np.dtype(self._dataset.dtypes[0]).kind != "f":
             return self._opaque(window)
         return self._stored(window)[1]
+
+    def close(self) -> None:
+        with self._turn:  # after a cancel a thread may still be reading, and GDAL would crash
+            self._dataset.close()
 
     def _opaque(self, window: Window) -> NDArray[np.bool_]:
         source, valid = self._dataset, np.ones((window.height, window.width), bool)
@@ -189,5 +193,5 @@ def _pieces(reduced: int, offset: int, length: int) -> Iterator[tuple[slice, int
 
 @contextmanager
 def open_imagery(path: Path) -> Iterator[Imagery]:
-    with open_raster(path) as dataset:
-        yield Imagery(dataset)
+    with open_raster(path) as dataset, closing(Imagery(dataset)) as imagery:
+        yield imagery

@@ -18,6 +18,7 @@ import rasterio
 from numpy.typing import NDArray
 from rasterio import Affine
 from rasterio.crs import CRS
+from rasterio.env import set_gdal_config
 from rasterio.errors import NotGeoreferencedWarning, RasterioError
 from rasterio.windows import Window
 
@@ -149,9 +150,10 @@ def create_raster(path: Path, grid: Grid, **profile: Any) -> Iterator[rasterio.i
 @contextmanager
 def reading(dataset: rasterio.DatasetReader, window: Window | None = None) -> Iterator[None]:
     """Turn a failed read into a sentence that names the file and the place."""
+    for key, value in _STRICT_READING.items():  # other threads do not inherit them
+        set_gdal_config(key, value)
     try:
-        with rasterio.Env(**_STRICT_READING):  # GDAL's settings may belong to the thread
-            yield
+        yield
     except RasterioError as error:
         place = f" from row {window.row_off}, column {window.col_off}" if window else ""
         raise InputError(

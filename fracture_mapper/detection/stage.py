@@ -60,6 +60,7 @@ def detect(
                 "image": str(image),
                 "threshold": str(segmenter.threshold),
                 "tile_size": str(tile_size or segmenter.tile),
+                "target": segmenter.card.get("target", "mask"),
             }
             lengthy = len(rows.starts) * len(columns.starts) >= _FEWEST_TILES_TO_RESUME
             journal = Journal(repr((provenance, shape)) if lengthy else None)

@@ -1,0 +1,34 @@
+"""Time and peak memory of `map` as the image grows.
+
+python benchmarks/scaling.py [MEGAPIXELS ...] [--image IMAGE]
+"""
+
+from __future__ import annotations
+
+import argparse
+import json
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from commands import COMMAND, machine, mirrored, timed
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("sizes", nargs="*", type=float, default=[100, 1000])
+    parser.add_argument("--image", type=Path)
+    given = parser.parse_args()
+    print(machine())
+    for megapixels in given.sizes:
+        with TemporaryDirectory() as folder:
+            image = mirrored(Path(folder) / "image.tif", megapixels, given.image)
+            cost = timed(COMMAND, "map", image, "-o", image.with_suffix(".gpkg"), "--json")
+        print(
+            f"map: {json.loads(cost.printed)['trace_count']:,} traces, {cost.seconds:.1f} s, "
+            f"{megapixels / cost.seconds:.1f} MP/s, {cost.gigabytes:.2f} GB at the peak",
+            flush=True,
+        )
+
+
+if __name__ == "__main__":
+    main()
