@@ -58,9 +58,8 @@ class Cracks:
     @cached_property
     def _network(self) -> tuple[KDTree, csr_array, dict[int, int]]:
         """Close vertices along the cracks, the links between them, and the tip at a vertex."""
-        points, line = shapely.get_coordinates(
-            shapely.segmentize(self.lines, _STEP_PX), return_index=True
-        )
+        dense = shapely.segmentize(self.lines[shapely.length(self.lines) > 0], _STEP_PX)
+        points, line = shapely.get_coordinates(dense, return_index=True)
         vertices, number = np.unique(points.round(6), axis=0, return_inverse=True)
         pairs: Indices = np.stack([number[:-1], number[1:]])[:, line[1:] == line[:-1]]
         both = np.hstack([pairs, pairs[::-1]])

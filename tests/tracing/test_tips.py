@@ -109,6 +109,12 @@ def test_a_track_ends_where_its_crack_meets_another(tmp_path):
     assert np.isnan(tips["speed_m_s"]).all()
 
 
+def test_a_tangle_that_stands_still_keeps_every_track(tmp_path):
+    blots = cv2.GaussianBlur(np.random.default_rng(5).normal(size=(300, 300)), (0, 0), 2) > 0.12
+    tips, _ = tips_of(tmp_path, *[np.uint8(blots)] * 2, min_length=0)
+    assert len(tips) == 2 * len(set(tips["track_id"])) > 20
+
+
 def test_the_command_takes_frames_as_a_shell_sorts_them(tmp_path, capsys):
     frames = [
         str(write_raster(tmp_path / f"f{n}.tif", drawn([[(-5, 100), (10 * n, 100)]])))
