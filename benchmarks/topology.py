@@ -22,7 +22,7 @@ from pyproj import CRS
 from fracture_mapper import api
 from fracture_mapper.analysis.area import united
 from fracture_mapper.analysis.layers import Layer, Shapes
-from fracture_mapper.analysis.topology import build_network
+from fracture_mapper.analysis.network.topology import build_network
 from fracture_mapper.analysis.vectors import read_lines, read_polygons
 from fracture_mapper.outputs.tables import create_layer
 

@@ -15,7 +15,7 @@ import numpy as np
 import shapely
 
 from fracture_mapper import api
-from fracture_mapper.analysis.aperture import Opening
+from fracture_mapper.analysis.aperture.profiles import Opening
 from tests.drawing import draw, traced, with_gaps
 from tests.slots import axis, measure, photograph, slot
 

@@ -20,7 +20,7 @@ import numpy as np
 import shapely
 
 from fracture_mapper import api
-from fracture_mapper.analysis.aperture import measure_apertures
+from fracture_mapper.analysis.aperture.profiles import measure_apertures
 from fracture_mapper.analysis.vectors import read_layer
 from fracture_mapper.detection.imagery import open_imagery
 from fracture_mapper.detection.probability import CERTAIN, create_probability

@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import Any
 
 from fracture_mapper import __version__
-from fracture_mapper.analysis.surface_tags import recorded_frame
+from fracture_mapper.analysis.dsm.tags import recorded_frame
 from fracture_mapper.detection.rasters import open_raster
 from fracture_mapper.errors import InputError, OptionError, OutputError
 from fracture_mapper.job import Job, ProgressListener, Summary

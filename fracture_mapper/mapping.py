@@ -5,8 +5,8 @@ from __future__ import annotations
 from pathlib import Path
 from typing import Any
 
+from fracture_mapper.analysis.dsm.extent import check_dsm
 from fracture_mapper.analysis.site import check_options
-from fracture_mapper.analysis.surface_extent import check_dsm
 from fracture_mapper.job import Job, Summary
 from fracture_mapper.operations import OPERATIONS
 from fracture_mapper.runner import call

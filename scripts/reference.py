@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from fracture_mapper.analysis.fields import LAYERS
-from fracture_mapper.analysis.product_fields import PRODUCT_LAYERS
+from fracture_mapper.analysis.sampling.fields import PRODUCT_LAYERS
 from fracture_mapper.operations import OPERATIONS
 from fracture_mapper.operations.schema import Kind, Operation, Parameter
 from fracture_mapper.outputs.paper_layers import PAPER_LAYERS

@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 import shapely
 
-from fracture_mapper.analysis.aperture import measure_apertures
+from fracture_mapper.analysis.aperture.profiles import measure_apertures
 from fracture_mapper.detection.imagery import open_imagery
 from fracture_mapper.job import Job
 from tests.files import write_raster

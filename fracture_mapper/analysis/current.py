@@ -11,8 +11,8 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
-from fracture_mapper.analysis.exposure import Exposure, open_exposure
 from fracture_mapper.analysis.result import Result, find_result, read_result
+from fracture_mapper.analysis.sampling.exposure import Exposure, open_exposure
 from fracture_mapper.errors import InputError
 from fracture_mapper.job import Job
 from fracture_mapper.operations import OPERATIONS

@@ -12,9 +12,9 @@ from fracture_mapper.analysis.attributes import numbers, unedited
 from fracture_mapper.analysis.classes import APERTURE_MM, BELOW_RESOLUTION, PERSISTENCE_M
 from fracture_mapper.analysis.frame import Frame
 from fracture_mapper.analysis.layers import Column, Floats, Shapes
-from fracture_mapper.analysis.polylines import end_points
+from fracture_mapper.analysis.network.polylines import end_points
+from fracture_mapper.analysis.network.topology import Network
 from fracture_mapper.analysis.site import Site
-from fracture_mapper.analysis.topology import Network
 from fracture_mapper.analysis.vectors import reproject
 from fracture_mapper.detection.imagery import open_imagery
 from fracture_mapper.job import Job
@@ -83,7 +83,7 @@ def measure_openings(job: Job, site: Site, network: Network) -> dict[str, Column
     if not site.image or not len(network.lines):
         return _earlier_openings(site, network)
     # Imported here, because lines with no image need not wait for OpenCV to load.
-    from fracture_mapper.analysis.aperture import Opening, measure_apertures
+    from fracture_mapper.analysis.aperture.profiles import Opening, measure_apertures
 
     frame, image = site.frame, site.image
     lines = np.full(len(site.traces), None, object)

@@ -16,13 +16,13 @@ import shapely
 from pyproj import CRS
 
 from fracture_mapper.analysis.area import HULL, Area, find_area, overlaps, read_area
+from fracture_mapper.analysis.dsm.extent import check_dsm
+from fracture_mapper.analysis.dsm.tags import recorded_frame
 from fracture_mapper.analysis.frame import PLAN, Frame
 from fracture_mapper.analysis.layers import Layer
 from fracture_mapper.analysis.poles import parse_orientation
 from fracture_mapper.analysis.result import Result, Settings, find_result, pixel_units
-from fracture_mapper.analysis.sets import SetRule
-from fracture_mapper.analysis.surface_extent import check_dsm
-from fracture_mapper.analysis.surface_tags import recorded_frame
+from fracture_mapper.analysis.sets.rules import SetRule
 from fracture_mapper.analysis.vectors import as_crs, on_earth, read_lines, read_polygons, reproject
 from fracture_mapper.detection.rasters import Grid, open_raster
 from fracture_mapper.errors import InputError, OptionError

@@ -23,19 +23,19 @@ from fracture_mapper.analysis.measures import (
     measure_traces,
     tolerance,
 )
-from fracture_mapper.analysis.near_misses import find_near_misses
+from fracture_mapper.analysis.network.near_misses import find_near_misses
+from fracture_mapper.analysis.network.topology import Network, build_network
 from fracture_mapper.analysis.poles import lines_on_face
 from fracture_mapper.analysis.result import checksums, write_result
-from fracture_mapper.analysis.sets import SetRule, Sets, own_sets
+from fracture_mapper.analysis.sets.rules import SetRule, Sets, own_sets
+from fracture_mapper.analysis.sets.statistics import Survey, network_row, set_row
 from fracture_mapper.analysis.site import Site, read_site
-from fracture_mapper.analysis.statistics import Survey, network_row, set_row
-from fracture_mapper.analysis.topology import Network, build_network
 from fracture_mapper.analysis.vectors import polygon_parts
 from fracture_mapper.errors import InputError, OptionError
 from fracture_mapper.job import Job, Summary
 
 if TYPE_CHECKING:
-    from fracture_mapper.analysis.surface import Surface
+    from fracture_mapper.analysis.dsm.surface import Surface
 from fracture_mapper.outputs.geopackage import layer_digest
 
 MAX_CROSSINGS = 3_000_000
@@ -66,7 +66,7 @@ def analyse(job: Job, lines: Path, output: Path, **options: Any) -> Summary:
         angles, lengths = columns[frame.angle_field], columns.pop("length")
         sets, space = _sets(job, site, lines, angles, lengths), None
         if surface:
-            from fracture_mapper.analysis.space import Space
+            from fracture_mapper.analysis.joints.space import Space
 
             with job.part(0.65, 0.7):
                 space = Space.of(job, surface, site, network, sets, lengths)
@@ -135,7 +135,7 @@ def _surface(job: Job, site: Site, area: shapely.Geometry) -> Iterator[Surface |
     if not site.dsm:
         yield None
         return
-    from fracture_mapper.analysis.space import surface_under
+    from fracture_mapper.analysis.joints.space import surface_under
 
     with surface_under(job, site.dsm, site.frame, area, site.traces, site.settings) as surface:
         yield surface

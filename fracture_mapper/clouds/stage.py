@@ -12,8 +12,8 @@ from rasterio import Affine
 from rasterio.crs import CRS as RasterCRS
 from rasterio.windows import Window
 
+from fracture_mapper.analysis.dsm.tags import RecordedFrame
 from fracture_mapper.analysis.poles import parse_orientation
-from fracture_mapper.analysis.surface_tags import RecordedFrame
 from fracture_mapper.clouds.reading import Cloud, open_cloud
 from fracture_mapper.clouds.rendering import TILE, Canvas, deal
 from fracture_mapper.clouds.view import View, choose_view

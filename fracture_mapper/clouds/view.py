@@ -13,10 +13,10 @@ import shapely
 from pyproj import CRS
 from scipy.spatial import KDTree
 
+from fracture_mapper.analysis.dsm.heights import metres_per_height
 from fracture_mapper.analysis.frame import PLAN, Frame
 from fracture_mapper.analysis.layers import Floats
 from fracture_mapper.analysis.poles import face_axes, facing, principal_axes
-from fracture_mapper.analysis.surface_heights import metres_per_height
 from fracture_mapper.clouds.reading import Cloud, colourless
 from fracture_mapper.errors import InputError
 from fracture_mapper.job import Job

@@ -27,7 +27,7 @@ INTENSITY = Operation(
     group="Products",
     help="Maps P21 and P20 on a grid, in all and by set. Each cell divides by its mapped area "
     "only, and is NULL outside the area." + _FRESH,
-    function="fracture_mapper.analysis.intensity:intensity",
+    function="fracture_mapper.analysis.sampling.intensity:intensity",
     input=_TRACES,
     output=replace(
         GEOPACKAGE, label="Grid", help="The GeoPackage to write, or the result to add the grid to."
@@ -59,7 +59,7 @@ SCANLINE = Operation(
     help="Logs scanlines that you draw, or an automatic fan: intersections, frequency, "
     "Terzaghi-corrected spacing by set, and RQD both direct and from frequency. Circular windows "
     "give Mauldon's intensity, density and mean length." + _FRESH,
-    function="fracture_mapper.analysis.scanline:scanline",
+    function="fracture_mapper.analysis.sampling.scanline:scanline",
     input=_TRACES,
     output=replace(
         GEOPACKAGE, label="Survey", help="The GeoPackage to write, or the result to add it to."

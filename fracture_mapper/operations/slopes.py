@@ -42,7 +42,7 @@ KINEMATICS = Operation(
     help="Screens a result's joint sets and traces for planar sliding, wedge sliding and flexural "
     "toppling, and maps where on the slope each is possible. It writes the result with these "
     "added. It tells which failures the geometry allows; it is not a factor of safety.",
-    function="fracture_mapper.analysis.kinematics:kinematics",
+    function="fracture_mapper.analysis.kinematics.stage:kinematics",
     input=RESULT,
     output=GEOPACKAGE,
     options=(

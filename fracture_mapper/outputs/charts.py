@@ -13,12 +13,12 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, LogLocator, NullLocator
 
 from fracture_mapper.analysis.classes import APERTURE_MM, PERSISTENCE_M, SPACING_M, Scale
-from fracture_mapper.analysis.exposure import Exposure, sums
 from fracture_mapper.analysis.frame import PLAN
 from fracture_mapper.analysis.layers import Floats, Layer
-from fracture_mapper.analysis.lengths import fits_from_json, kaplan_meier
 from fracture_mapper.analysis.result import Result
-from fracture_mapper.analysis.sampling import Spacings
+from fracture_mapper.analysis.sampling.crossings import Spacings
+from fracture_mapper.analysis.sampling.exposure import Exposure, sums
+from fracture_mapper.analysis.sets.lengths import fits_from_json, kaplan_meier
 from fracture_mapper.outputs import palette
 from fracture_mapper.outputs.drawing import INK, PAGE_WIDTH_IN, shortened
 from fracture_mapper.outputs.styles import set_name

@@ -17,7 +17,7 @@ from fracture_mapper.analysis.current import current_result
 from fracture_mapper.analysis.fields import LAYERS
 from fracture_mapper.analysis.frame import Frame
 from fracture_mapper.analysis.layers import Column, Layer, plain
-from fracture_mapper.analysis.polylines import end_points
+from fracture_mapper.analysis.network.polylines import end_points
 from fracture_mapper.analysis.result import Result, find_result
 from fracture_mapper.analysis.vectors import layer_kinds, read_layer, single_parts
 from fracture_mapper.errors import InputError, OptionError

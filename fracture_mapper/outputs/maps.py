@@ -17,11 +17,11 @@ from matplotlib.patches import PathPatch, Rectangle
 from matplotlib.path import Path
 from matplotlib.transforms import Affine2D
 
-from fracture_mapper.analysis.cells import Cells
-from fracture_mapper.analysis.exposure import Exposure, round_size
 from fracture_mapper.analysis.fields import MODES, PLANAR, TOPPLING, WEDGE
 from fracture_mapper.analysis.frame import PLAN, Frame
 from fracture_mapper.analysis.layers import Floats, Shapes
+from fracture_mapper.analysis.sampling.cells import Cells
+from fracture_mapper.analysis.sampling.exposure import Exposure, round_size
 from fracture_mapper.analysis.vectors import on_earth, polygon_parts
 from fracture_mapper.outputs import palette
 from fracture_mapper.outputs.backdrop import Backdrop

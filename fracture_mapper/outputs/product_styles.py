@@ -7,8 +7,8 @@ from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
-from fracture_mapper.analysis.cells import Cells
-from fracture_mapper.analysis.product_fields import PRODUCT_LAYERS
+from fracture_mapper.analysis.sampling.cells import Cells
+from fracture_mapper.analysis.sampling.fields import PRODUCT_LAYERS
 from fracture_mapper.outputs import palette
 from fracture_mapper.outputs.qml import Category, Range, Style, fill, line, marker, store_styles
 from fracture_mapper.outputs.styles import TABLE, aliases, set_name

@@ -14,16 +14,16 @@ from matplotlib.figure import Figure
 
 from fracture_mapper import __version__
 from fracture_mapper.analysis.area import HULL
-from fracture_mapper.analysis.cells import Cells, measure_cells
 from fracture_mapper.analysis.classes import BELOW_RESOLUTION, PERSISTENCE_M
 from fracture_mapper.analysis.current import current_result
-from fracture_mapper.analysis.exposure import Exposure, open_exposure
 from fracture_mapper.analysis.layers import Layer
-from fracture_mapper.analysis.lengths import fits_from_json
 from fracture_mapper.analysis.poles import orientation_text
-from fracture_mapper.analysis.ratings import Ratings
 from fracture_mapper.analysis.result import FILE_SETTINGS, PIXELS, Result, find_result
-from fracture_mapper.analysis.scanline_log import Log, fan
+from fracture_mapper.analysis.sampling.cells import Cells, measure_cells
+from fracture_mapper.analysis.sampling.exposure import Exposure, open_exposure
+from fracture_mapper.analysis.sampling.log import Log, fan
+from fracture_mapper.analysis.sets.lengths import fits_from_json
+from fracture_mapper.analysis.sets.ratings import Ratings
 from fracture_mapper.errors import InputError
 from fracture_mapper.job import Job, Summary
 from fracture_mapper.operations import OPERATIONS

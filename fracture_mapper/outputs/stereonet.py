@@ -19,7 +19,7 @@ from matplotlib.patches import Circle, Patch
 from matplotlib.patheffects import withStroke
 
 from fracture_mapper.analysis.fields import PLANAR, TOPPLING, WEDGE
-from fracture_mapper.analysis.kinematics_rules import Rules
+from fracture_mapper.analysis.kinematics.rules import Rules
 from fracture_mapper.analysis.layers import Floats
 from fracture_mapper.analysis.poles import downward, face_axes, normal, orientation_text
 from fracture_mapper.analysis.result import Result

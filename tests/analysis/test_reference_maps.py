@@ -5,7 +5,7 @@ import pytest
 from scipy.optimize import linear_sum_assignment
 
 from fracture_mapper import api
-from fracture_mapper.analysis.lengths import fit_lengths
+from fracture_mapper.analysis.sets.lengths import fit_lengths
 from tests.networks import stored
 
 COUNTS = ("nodes_x", "nodes_y", "nodes_i", "nodes_e", "branches_cc", "branches_ci", "branches_ii")

@@ -8,7 +8,7 @@ import rasterio
 import shapely
 
 from fracture_mapper import api
-from fracture_mapper.analysis.surface_tags import recorded_frame
+from fracture_mapper.analysis.dsm.tags import recorded_frame
 from fracture_mapper.analysis.vectors import read_layer
 from fracture_mapper.clouds import reading, rendering
 from fracture_mapper.errors import InputError, OptionError, OutputError

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 import shapely
 
-from fracture_mapper.analysis.exposure import Exposure
 from fracture_mapper.analysis.result import read_result
+from fracture_mapper.analysis.sampling.exposure import Exposure
 from fracture_mapper.job import Job
 from fracture_mapper.outputs import charts
 from tests.networks import analysed, simulate, straight

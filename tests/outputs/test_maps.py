@@ -7,8 +7,8 @@ from PIL import Image
 from rasterio import Affine
 
 from fracture_mapper import api
-from fracture_mapper.analysis.exposure import Exposure
 from fracture_mapper.analysis.result import read_result
+from fracture_mapper.analysis.sampling.exposure import Exposure
 from fracture_mapper.job import Job
 from fracture_mapper.outputs import backdrop, maps
 from fracture_mapper.outputs.drawing import encode

@@ -1,0 +1,1 @@
+"""How wide fractures stand open, read from the image across their traces."""

@@ -1,0 +1,104 @@
+"""The slope grid is a coarse picture of a DSM's gradient, small enough to keep in memory.
+
+Each cell holds the mean gradient, and the mean stretch: surface area over projected area. Noise
+would pass for roughness and inflate that area, so the gradient is smoothed just enough first.
+"""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+from rasterio import Affine
+from rasterio.windows import Window
+from scipy import ndimage
+
+from fracture_mapper.analysis.dsm.heights import Cells, Heights
+from fracture_mapper.analysis.layers import Floats
+from fracture_mapper.detection.rasters import Grid
+from fracture_mapper.job import Job
+
+# What smoothing may leave of the noise, as a variance of slope: it adds 0.1% to a length.
+SLOPE_VARIANCE = 0.002
+WIDEST_SMOOTHING = 12.0  # cells
+_LONGEST_SIDE = 1024
+_BLOCK = 1024
+_FINEST = 4  # DSM cells a side, where the DSM has enough of them
+
+
+@dataclass(frozen=True)
+class Slopes:
+    heights: Heights
+    transform: Affine  # from this grid's pixels to the DSM's
+    measured: NDArray[np.bool_]  # other cells hold the values of the nearest measured one
+    gradient: Floats  # rows, columns, 2: metres of height for a metre of ground x and y
+    stretch: Floats
+
+    @property
+    def cell(self) -> float:
+        return float(self.transform.a * self.heights.cell)
+
+    def locate(self, ground: Floats) -> tuple[tuple[NDArray[np.intp], ...], NDArray[np.bool_]]:
+        """The index of the cell nearest to each ground point, and whether the DSM is there."""
+        pixels = self.heights.to_pixels(ground.reshape(-1, 2)).reshape(ground.shape)
+        exact = np.floor((pixels - (self.transform.c, self.transform.f)) / self.transform.a)
+        nearest = np.clip(exact, 0, np.array(self.measured.shape[::-1]) - 1).astype(int)
+        index = nearest[..., 1], nearest[..., 0]
+        return index, self.measured[index] & (exact == nearest).all(axis=-1)
+
+    def averaged(self, width: float) -> Floats:
+        """The gradient over a window of this width in metres, from measured cells alone."""
+        sigma = width / self.cell / math.sqrt(12)  # the spread of a box of that width
+        known = np.where(self.measured[..., None], self.gradient, np.nan).astype(np.float32)
+        smooth = _smoothed(known, min(sigma, max(self.measured.shape)))
+        return np.where(self.measured[..., None], smooth, self.gradient)
+
+
+def measure_slopes(job: Job, heights: Heights, window: Window, noise: float) -> Slopes:
+    """The slope grid of a window of the DSM."""
+    finest = min(_FINEST, math.ceil(min(window.width, window.height) / 32))
+    factor = max(finest, math.ceil(max(window.width, window.height) / _LONGEST_SIDE))
+    # The gradient of white noise under a Gaussian of s cells has variance 1 / (8 pi s^4).
+    sigma = ((noise / heights.cell) ** 2 / (8 * math.pi * SLOPE_VARIANCE)) ** 0.25
+    sigma = min(sigma, WIDEST_SMOOTHING)
+    sums = np.zeros((math.ceil(window.height / factor), math.ceil(window.width / factor), 4))
+    part = Grid(window.width, window.height, Affine.identity(), None)
+    for block in job.track(part.blocks(math.ceil(_BLOCK / factor) * factor), "Reading the DSM"):
+        left, top = window.col_off + block.col_off, window.row_off + block.row_off
+        wide = heights.grid.grown(
+            Window(left, top, block.width, block.height), math.ceil(3 * sigma) + 1
+        )
+        down, across = np.gradient(heights.read(wide))
+        gradient = _smoothed(np.dstack([across, down]) @ heights.per_metre.astype("f4"), sigma)
+        gradient = gradient[top - wide.row_off :, left - wide.col_off :]
+        coarse = _cell_sums(gradient[: block.height, : block.width], factor)
+        row, column = block.row_off // factor, block.col_off // factor
+        sums[row : row + len(coarse), column : column + coarse.shape[1]] = coarse
+    measured = sums[..., 3] > 0
+    if measured.any():
+        nearest = ndimage.distance_transform_edt(~measured, None, False, True)
+        sums = sums[tuple(nearest)]
+    means = sums[..., :3] / np.maximum(sums[..., 3:], 1)
+    transform = Affine(factor, 0, window.col_off, 0, factor, window.row_off)
+    return Slopes(heights, transform, measured, means[..., :2], means[..., 2])
+
+
+def _smoothed(gradient: Cells, sigma: float) -> Cells:
+    """A Gaussian mean of the known values, NaN where the gradient is unknown itself."""
+    known = np.isfinite(gradient[..., :1] + gradient[..., 1:])
+    weighted = np.dstack([np.where(known, gradient, 0), known.astype(np.float32)])
+    side = 2 * math.ceil(3 * sigma) + 1
+    blurred = cv2.GaussianBlur(weighted, (side, side), sigma, borderType=cv2.BORDER_CONSTANT)
+    return np.asarray(blurred[..., :2] / np.where(known, blurred[..., 2:], np.nan))
+
+
+def _cell_sums(gradient: Cells, factor: int) -> Floats:
+    """For each coarse cell, the sums of its two gradients and its stretch, and their number."""
+    stretch = np.sqrt(1 + gradient[..., 0] ** 2 + gradient[..., 1] ** 2)
+    values = np.nan_to_num(np.dstack([gradient, stretch, np.isfinite(stretch)]), copy=False)
+    for axis in (0, 1):
+        values = np.add.reduceat(values, np.arange(0, values.shape[axis], factor), axis)
+    return values.astype(float)

@@ -1,0 +1,270 @@
+"""The surface is the rock as a DSM gives it: lines are draped on it, and measured along it.
+
+Its points are (x, y, height) in ground metres. `Surface.axes` turns their directions to east,
+north and up. Like a `Frame`, it gives the lengths and areas of ground shapes. Across a hole a line
+runs straight, and beyond the DSM the nearest slope goes on.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import shapely
+from numpy.typing import NDArray
+from rasterio.windows import Window
+from scipy import ndimage
+
+from fracture_mapper.analysis.dsm.extent import no_overlap
+from fracture_mapper.analysis.dsm.heights import Heights
+from fracture_mapper.analysis.dsm.slopes import (
+    SLOPE_VARIANCE,
+    WIDEST_SMOOTHING,
+    Slopes,
+    measure_slopes,
+)
+from fracture_mapper.analysis.frame import PLAN, Frame
+from fracture_mapper.analysis.layers import Floats, Indices, Shapes
+from fracture_mapper.analysis.poles import face_axes, unit
+from fracture_mapper.detection.rasters import open_raster
+from fracture_mapper.errors import OptionError
+from fracture_mapper.job import Job
+
+_BATCH_SAMPLES = 400_000
+_BATCH_LINES = 2000
+_FEWEST_STEPS = 8
+_MOST_STEPS = 20_000
+_LIP_CELLS = 2.5
+_LEAST_STEP = 5  # cells, or times the noise
+_LATTICE_POINTS = 250_000
+_NOISE_PATCHES = 25
+
+
+@dataclass(frozen=True)
+class Drape:
+    """Points about a DSM cell apart along some lines, evenly spaced from end to end."""
+
+    points: Floats  # x, y and height, which is NaN in a hole
+    line: Indices  # for each point, the index of its line among those that were draped
+
+    def bridged(self) -> Floats:
+        """The heights, with holes between two known points of a line crossed straight."""
+        heights, known = self.points[:, 2], np.flatnonzero(np.isfinite(self.points[:, 2]))
+        if not len(known):
+            return heights
+        index = np.arange(len(heights))
+        # A point between two different lines' points would get a fractional line number.
+        between = np.interp(index, known, self.line[known], -1, -1) == self.line
+        before = known[np.maximum(np.searchsorted(known, index, "right") - 1, 0)]
+        between &= self.line[before] == self.line
+        return np.where(between, np.interp(index, known, heights[known]), np.nan)
+
+
+@dataclass(frozen=True)
+class Patches:
+    """The mapped surface as many small pieces."""
+
+    gradient: Floats
+    areas: Floats  # relative
+    cover: float  # the share that the DSM covers
+
+
+@dataclass(frozen=True)
+class Surface:
+    job: Job
+    frame: Frame
+    area: shapely.Geometry  # on the ground
+    heights: Heights
+    slopes: Slopes
+    noise: float
+
+    @property
+    def axes(self) -> Floats | None:
+        return frame_axes(self.frame)
+
+    @cached_property
+    def patches(self) -> Patches:
+        index, measured = self.slopes.locate(self._lattice(np.array([self.area]))[0])
+        cover = float(measured.mean())
+        if measured.any():
+            index = tuple(part[measured] for part in index)
+        return Patches(self.slopes.gradient[index], self.slopes.stretch[index], cover)
+
+    @property
+    def mean_normal(self) -> Floats:
+        """The outward normal of the mapped surface as a whole, in ground axes."""
+        return normals_of(self.patches.gradient.mean(axis=0))
+
+    def gradients(self, ground: Floats) -> Floats:
+        return self.slopes.gradient[self.slopes.locate(ground)[0]]
+
+    def drape(self, lines: Shapes) -> Drape:
+        vertices, owner = shapely.get_coordinates(lines, return_index=True)
+        steps = np.hypot(*np.diff(vertices, axis=0).T)
+        steps[owner[1:] != owner[:-1]] = self.heights.cell  # keeps neighbouring lines apart
+        along = np.concatenate([[0], np.cumsum(steps)])[: len(vertices)]
+        present, first, sizes = np.unique(owner, return_index=True, return_counts=True)
+        starts, lengths = along[first], along[first + sizes - 1] - along[first]
+        counts = self._step_counts(lengths) + 1
+        member, rank = ragged(counts)
+        wanted = starts[member] + lengths[member] * rank / (counts[member] - 1)
+        ground = np.column_stack([np.interp(wanted, along, part) for part in vertices.T])
+        heights = self._lips(ground, member) if len(ground) else np.empty(0)
+        return Drape(np.column_stack([ground, heights]), present[member])
+
+    def batches(self, lines: Shapes, owner: Indices | None = None) -> list[Indices]:
+        """Groups of neighbouring lines that can be draped at once. An owner's stay together."""
+        owner = np.arange(len(lines)) if owner is None else owner
+        present = np.flatnonzero(shapely.length(lines) > 0)
+        _, first, group = np.unique(owner[present], return_index=True, return_inverse=True)
+        x, y = shapely.bounds(lines[present[first]])[group, :2].T
+        order = present[np.lexsort((group, x, y // (512 * self.heights.cell)))]
+        cost = self._step_counts(shapely.length(lines[order])) + _BATCH_SAMPLES // _BATCH_LINES
+        starts = np.flatnonzero(np.diff(owner[order], prepend=-1))
+        cuts = starts[1:][np.diff(np.cumsum(cost)[starts] // _BATCH_SAMPLES) > 0]
+        return np.split(order, cuts) if len(order) else []
+
+    def lengths(self, lines: Shapes) -> Floats:
+        stretch = np.ones(len(lines))
+        batches = self.batches(lines)
+        for batch in self.job.track(batches, "Draping traces") if batches[1:] else batches:
+            stretch[batch] = self._stretch(lines[batch])
+        return self.frame.lengths(lines) * stretch
+
+    def areas(self, polygons: Shapes) -> Floats:
+        points, polygon = self._lattice(polygons)
+        sums = np.bincount(
+            polygon, self.slopes.stretch[self.slopes.locate(points)[0]], len(polygons)
+        )
+        counts = np.bincount(polygon, minlength=len(polygons))
+        return np.asarray(self.frame.areas(polygons) * sums / np.maximum(counts, 1))
+
+    def _lips(self, ground: Floats, line: Indices) -> Floats:
+        """The heights along lines, taken from the upper lip where one follows a sheer step.
+
+        The lip is on the joint. The foot may be rock seen past an overhang, and a line that
+        wavered between the two would gain length and relief that the rock does not have.
+        """
+        heights, index = self.heights.at(ground), np.arange(len(ground))
+        ahead, behind = np.minimum(index + 1, index[-1]), np.maximum(index - 1, 0)
+        ahead, behind = (np.where(line[other] == line, other, index) for other in (ahead, behind))
+        along = np.nan_to_num(unit(ground[ahead] - ground[behind]))
+        aside = _LIP_CELLS * self.heights.cell * along[:, ::-1] * (1, -1)
+        left, right = self.heights.at(ground + aside), self.heights.at(ground - aside)
+        jump = np.abs(left - right)
+        steep = np.flatnonzero(jump > _LEAST_STEP * max(self.heights.cell, self.noise))
+        wide = [self.heights.at(ground[steep] + side * aside[steep]) for side in (3, -3)]
+        sheer = steep[jump[steep] > 0.7 * np.abs(wide[0] - wide[1])]  # a slope gives a third
+        heights[sheer] = np.maximum(left, right)[sheer]
+        return heights
+
+    def _step_counts(self, lengths: Floats) -> Indices:
+        return np.clip(np.ceil(lengths / self.heights.cell), _FEWEST_STEPS, _MOST_STEPS).astype(int)
+
+    def _stretch(self, lines: Shapes) -> Floats:
+        """Each line's length along the surface, over its projected length."""
+        drape = self.drape(lines)
+        within = drape.line[1:] == drape.line[:-1]
+        line, ground = drape.line[1:][within], drape.points[:, :2]
+        counts = np.bincount(line)
+        rise = np.diff(drape.bridged())[within]
+        unknown = np.isnan(rise)
+        steps, starts = np.diff(ground, axis=0)[within][unknown], ground[:-1][within][unknown]
+        rise[unknown] = (self.gradients(starts) * steps).sum(axis=1)
+        # The slope of white noise under a Gaussian of s steps has variance 1 / (4 sqrt(pi) s^3).
+        variance = (self.noise / self.heights.cell) ** 2 / (4 * math.sqrt(math.pi))
+        sigma = float(np.clip(np.cbrt(variance / SLOPE_VARIANCE), 0.1, WIDEST_SMOOTHING))
+        place = np.arange(len(line)) + line * math.ceil(4 * sigma + 1)
+        spaced = np.zeros((2, place[-1] + 1))
+        spaced[0, place], spaced[1, place] = rise, 1
+        sums, weights = ndimage.gaussian_filter1d(spaced, sigma, mode="constant")[:, place]
+        slope = sums / weights / (shapely.length(lines) / counts)[line]
+        return np.bincount(line, np.hypot(1, slope)) / counts
+
+    def _lattice(self, polygons: Shapes) -> tuple[Floats, Indices]:
+        return lattice(polygons, self.slopes.cell)
+
+
+def frame_axes(frame: Frame) -> Floats | None:
+    """Ground x, y and height as rows in east-north-up, or None for a face of unknown bearing."""
+    return np.eye(3) if frame.surface == PLAN else face_axes(*frame.face) if frame.face else None
+
+
+def normals_of(gradient: Floats) -> Floats:
+    """Outward unit normals, in ground axes."""
+    return unit(np.concatenate([-gradient, np.ones_like(gradient[..., :1])], axis=-1))
+
+
+def ragged(counts: NDArray[Any]) -> tuple[Indices, Indices]:
+    """For runs of these lengths laid end to end, each item's run and its place in it."""
+    member = np.repeat(np.arange(len(counts)), counts)
+    return member, np.arange(len(member)) - (np.cumsum(counts) - counts)[member]
+
+
+def lattice(polygons: Shapes, step: float, most: int = _LATTICE_POINTS) -> tuple[Floats, Indices]:
+    """Evenly spread points in polygons, at least one in each, with the polygon they lie in."""
+    present = np.flatnonzero(shapely.area(polygons) > 0)
+    bounds = shapely.bounds(polygons[present])
+    sizes = bounds[:, 2:] - bounds[:, :2]
+    step = max(step, math.sqrt(sizes.prod(axis=1).sum() / max(most, 16 * len(present))))
+    shape = np.ceil(sizes / step).astype(int)
+    member, rank = ragged(shape.prod(axis=1))
+    cells = np.column_stack(np.divmod(rank, shape[member, 1]))
+    points = bounds[member, :2] + (cells + 0.5) * (sizes / shape)[member]
+    shapely.prepare(polygons)
+    inside = shapely.contains_xy(polygons[present[member]], *points.T)
+    missed = np.setdiff1d(present, present[member[inside]])
+    spare = shapely.get_coordinates(shapely.point_on_surface(polygons[missed]))
+    return np.vstack([points[inside], spare]), np.concatenate([present[member[inside]], missed])
+
+
+@contextmanager
+def open_surface(
+    job: Job,
+    dsm: Path,
+    frame: Frame,
+    area: shapely.Geometry,
+    unit: str | None = None,
+    noise: float | None = None,
+) -> Iterator[Surface]:
+    """The surface under a ground area."""
+    if not frame.scaled:
+        raise OptionError(
+            f"{dsm} cannot be used on an image with no scale; give --pixel-size or --scale-line."
+        )
+    with open_raster(dsm) as dataset:
+        heights = Heights(job, dataset, frame, unit)
+        window = _window(heights, area)
+        if noise is None:
+            spread = lattice(np.array([area]), heights.cell, 40 * _NOISE_PATCHES)[0]
+            pixels = heights.to_pixels(spread) - (window.col_off, window.row_off)
+            spread = spread[((pixels >= 0) & (pixels < (window.width, window.height))).all(axis=1)]
+            noise = heights.noise(spread[:: len(spread) // _NOISE_PATCHES + 1])
+        surface = Surface(
+            job, frame, area, heights, measure_slopes(job, heights, window, noise), noise
+        )
+        if not surface.patches.cover:
+            raise no_overlap(dsm)
+        if surface.patches.cover < 0.95:
+            job.warn(
+                f"{dsm.name} covers only {surface.patches.cover:.0%} of the mapped area; elsewhere "
+                "there are no planes, and lengths and areas follow the nearest known slope."
+            )
+        yield surface
+
+
+def _window(heights: Heights, area: shapely.Geometry) -> Window:
+    """The cells of the DSM around a ground area."""
+    corners = heights.to_pixels(shapely.get_coordinates(shapely.convex_hull(area)))
+    size = (heights.grid.width, heights.grid.height)
+    low = np.clip(np.floor(corners.min(axis=0, initial=np.inf)) - 1, 0, size).astype(int)
+    high = np.clip(np.ceil(corners.max(axis=0, initial=-np.inf)) + 1, 0, size).astype(int)
+    if (high - low < 2).any():
+        raise no_overlap(heights.path)
+    return Window(*low.tolist(), *(high - low).tolist())

@@ -1,0 +1,1 @@
+"""Joints in space: the plane of each trace, and the sets that those planes form."""

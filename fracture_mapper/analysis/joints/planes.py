@@ -1,0 +1,210 @@
+"""A trace's plane is the one through its draped points, where the relief is enough to fix it.
+
+Any line on a flat face lies in that face, so a good fit proves nothing. The trace must also leave
+the face's own plane, by much more than both the DSM's noise and its own misfit. All of this is
+judged on three quarters of the trace, so that a bush or a wrong turn neither makes nor spoils it.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import shapely
+from scipy.special import stdtrit
+
+from fracture_mapper.analysis.dsm.surface import Surface
+from fracture_mapper.analysis.layers import Column, Floats, Indices, Shapes
+from fracture_mapper.analysis.poles import (
+    dip_and_direction,
+    dot,
+    plunge_and_trend,
+    principal_axes,
+    unit,
+)
+from fracture_mapper.job import Job
+
+_POINTS = 48  # that each trace is averaged down to; means of coplanar points stay coplanar
+_FEWEST_CELLS = 16
+_MOST, _NEARLY_ALL = 36, 45  # of those points
+# The relief must exceed each of these multiples.
+_NOISES, _CELLS, _PIXELS = 4.0, 1.0, 2.0
+_WAVINESS = 0.005  # of the length: a joint bends about this much by itself
+_FLANKS = np.array([-4, -2, 2, 4])  # cells of the slope grid
+_LEAST_QUALITY, _CLEAR_QUALITY = 2 / 3, 0.8
+_LARGEST_ERROR_DEG = 10.0
+# The same trial points serve every trace, mirrored so that drawing direction does not matter.
+_TRIPLES = np.random.default_rng(0).integers(0, _POINTS // 3, (24, 3)) + np.arange(3) * _POINTS // 3
+_TRIPLES = np.vstack([_TRIPLES, _POINTS - 1 - _TRIPLES])
+
+
+@dataclass(frozen=True)
+class Planes:
+    """For each trace, NaN where unknown. Vectors are in ground axes: x, y and height."""
+
+    pole: Floats
+    line: Floats  # the trace's overall direction
+    face: Floats  # the outward normal of the surface along it
+    error: Floats  # the 95% uncertainty of the pole, in degrees
+    quality: Floats  # 1 less the misfit over the relief
+    relief: Floats
+    cover: Floats
+
+    @classmethod
+    def unknown(cls, count: int) -> Planes:
+        return cls(*np.full((3, count, 3), np.nan), *np.full((4, count), np.nan))
+
+    def update(self, rows: Indices, fitted: Planes, which: Any = ...) -> None:
+        """Take some rows' fits from other planes."""
+        for name in ("pole", "line", "face", "error", "quality", "relief"):
+            getattr(self, name)[rows] = getattr(fitted, name)[which]
+
+    def columns(self, axes: Floats | None) -> dict[str, Column]:
+        axes = np.full((3, 3), np.nan) if axes is None else axes
+        dip, direction = dip_and_direction(self.pole @ axes)
+        plunge, trend = plunge_and_trend(self.line @ axes)
+        return {
+            "dip_deg": dip,
+            "dip_direction_deg": direction,
+            "plane_error_deg": self.error,
+            "plane_quality": self.quality,
+            "relief_mm": 1000 * self.relief,
+            "trend_deg": trend,
+            "plunge_deg": plunge,
+            "dsm_cover": self.cover,
+        }
+
+
+def fit_planes(
+    job: Job, surface: Surface, pieces: Shapes, trace: Indices, count: int, pixel: float = 0.0
+) -> Planes:
+    """The planes of `count` traces, from their ground pieces and the trace that each is part of.
+
+    `pixel` is the size in metres of the pixels that the traces were drawn on.
+    """
+    planes = Planes.unknown(count)
+    least = max(_NOISES * surface.noise, _CELLS * surface.heights.cell, _PIXELS * pixel)
+    misplacement = max(pixel, surface.noise) / 4
+    lengths = np.bincount(trace, shapely.length(pieces), count)
+    for batch in job.track(surface.batches(pieces, trace), "Fitting planes"):
+        drape = surface.drape(pieces[batch])
+        owner, known = trace[batch][drape.line], np.isfinite(drape.points[:, 2])
+        starts = np.flatnonzero(np.diff(owner, prepend=-1))
+        sizes = np.add.reduceat(known, starts, dtype=int)
+        cover = sizes / np.diff(starts, append=len(owner))
+        planes.cover[owner[starts]] = cover
+        usable = sizes >= 2
+        if not usable.any():
+            continue
+        rows = owner[starts][usable]
+        points = _averaged(drape.points[known], (np.cumsum(sizes) - sizes)[usable], sizes[usable])
+        long_enough = lengths[rows] * cover[usable] >= _FEWEST_CELLS * surface.heights.cell
+        face = _face_beside(surface, points)
+        planes.update(rows, _fit(points, face, np.where(long_enough, least, np.inf), misplacement))
+    return planes
+
+
+def _averaged(points: Floats, starts: Indices, sizes: Indices) -> Floats:
+    """Each run of points as the means of equal stretches of it."""
+    edges = starts[:, None] + sizes[:, None] * np.linspace(0, 1, _POINTS + 1)
+    sums = np.vstack([np.zeros(3), np.cumsum(points - points[0], axis=0)])
+    at_edges = np.stack([np.interp(edges, np.arange(len(sums)), part) for part in sums.T], axis=-1)
+    return np.asarray(np.diff(at_edges, axis=1) * (_POINTS / sizes)[:, None, None] + points[0])
+
+
+def _face_beside(surface: Surface, points: Floats) -> Floats:
+    """The normal of the rock on each side of traces, which a step along a trace does not tilt."""
+    line = principal_axes(points - points.mean(axis=1, keepdims=True), np.ones(points.shape[:2]))
+    along = line[1][:, 2]
+    aside = np.nan_to_num(unit(along[:, 1::-1] * (1, -1)))
+    offsets = surface.slopes.cell * _FLANKS[:, None, None] * aside[:, None, None]
+    gradients = surface.gradients(points[:, None, ::2, :2] + offsets)
+    tilt = np.median(dot(gradients, aside[:, None, None]), axis=(1, 2))
+    face = unit(np.cross(np.column_stack([aside, tilt]), along))
+    return np.where(face[:, 2:] < 0, -face, face)
+
+
+def _fit(points: Floats, face: Floats, least_relief: Floats, misplacement: float) -> Planes:
+    points = points - points.mean(axis=1, keepdims=True)
+    planes = _fit_trusting(_MOST, points, face, least_relief, misplacement)
+    # A shorter turn is believed if the image shows it too, as it would not show a bush.
+    along, aside = dot(points, planes.line[:, None]), np.cross(planes.line, (0, 0, 1))
+    turn = _departure(_NEARLY_ALL, along, dot(points, aside[:, None]))
+    again = np.flatnonzero(np.isnan(planes.error) & (turn >= least_relief / 2))
+    if len(again):
+        second = _fit_trusting(
+            _NEARLY_ALL, points[again], face[again], least_relief[again], misplacement
+        )
+        better = np.isfinite(second.error) & (second.quality >= _CLEAR_QUALITY)
+        planes.update(again[better], second, better)
+    return planes
+
+
+def _fit_trusting(
+    trusted: int, points: Floats, face: Floats, least_relief: Floats, misplacement: float
+) -> Planes:
+    """Planes judged by so many of each trace's centred points, whichever suit best."""
+    extents, axes = principal_axes(points, np.ones(points.shape[:2]))
+    line, length = axes[:, 2], np.sqrt(12) * extents[:, 2]
+    pole, weights = _robust_pole(trusted, points, axes[:, 0])
+    centred = _about_mean(points, weights)
+    residuals = dot(centred, pole[:, None])
+    misfit = _trusted_size(trusted, residuals)
+    relief = _departure(trusted, dot(points, line[:, None]), dot(points, face[:, None]))
+    error = _error(centred, weights, residuals, misplacement)
+    exposed = relief >= np.maximum(least_relief, _WAVINESS * length)
+    quality = np.clip(1 - misfit / np.where(exposed, relief, np.nan), 0, 1)
+    fixed = (quality >= _LEAST_QUALITY) & (error <= _LARGEST_ERROR_DEG)
+    pole[~fixed] = error[~fixed] = np.nan
+    return Planes(pole, line, face, error, quality, relief, np.empty(0))
+
+
+def _robust_pole(trusted: int, points: Floats, least_squares: Floats) -> tuple[Floats, Floats]:
+    """The best of some trial planes, refined with Tukey's weights, and those weights."""
+    first, second, third = np.moveaxis(points[:, _TRIPLES], 2, 0)
+    trials = unit(np.cross(second - first, third - first))
+    offsets = trials @ np.swapaxes(points, 1, 2) - dot(trials, first)[..., None]
+    offsets = np.concatenate([dot(points, least_squares[:, None])[:, None], offsets], axis=1)
+    residuals = offsets[
+        np.arange(len(points)), np.nanargmin(_trusted_size(trusted, offsets), axis=1)
+    ]
+    for _ in range(5):
+        limit = 5 * _trusted_size(trusted, residuals)[:, None] + 1e-9
+        weights = np.maximum(1 - (residuals / limit) ** 2, 0) ** 2
+        centred = _about_mean(points, weights)
+        pole = principal_axes(centred, weights)[1][:, 0]
+        residuals = dot(centred, pole[:, None])
+    return pole, weights
+
+
+def _departure(trusted: int, along: Floats, out: Floats) -> Floats:
+    """Half the width of the narrowest straight band that holds so many of a trace's points."""
+    first, last = _TRIPLES[:, 0], _TRIPLES[:, 2]
+    runs = along[:, last] - along[:, first]
+    slopes = (out[:, last] - out[:, first]) / np.where(runs == 0, np.inf, runs)
+    slopes = np.column_stack([dot(along, out) / np.maximum(dot(along, along), 1e-30), slopes])
+    offsets = np.sort(out[:, None] - slopes[..., None] * along[:, None], axis=-1)
+    bands = offsets[..., trusted - 1 :] - offsets[..., : 1 - trusted]
+    return np.asarray(bands.min(axis=(1, 2)) / 2)
+
+
+def _error(centred: Floats, weights: Floats, residuals: Floats, misplacement: float) -> Floats:
+    """The 95% uncertainty of the plane's roll about the trace, which is its weakest direction.
+
+    Neighbouring points share their errors, so only each wave in the residuals counts as an
+    observation. The misplacement of the whole line never averages out.
+    """
+    misfit, breadth = principal_axes(centred, weights)[0].T[:2]
+    runs = 1 + np.count_nonzero(np.diff(residuals > 0, axis=1), axis=1)
+    freedom = np.maximum(runs / 2 - 1, 1.5)
+    scatter = stdtrit(freedom, 0.975) * misfit / np.sqrt(freedom)
+    return np.asarray(np.degrees(np.arctan2(np.hypot(scatter, misplacement), breadth)))
+
+
+def _about_mean(points: Floats, weights: Floats) -> Floats:
+    return np.asarray(points - (weights / weights.sum(axis=1, keepdims=True))[:, None] @ points)
+
+
+def _trusted_size(trusted: int, residuals: Floats) -> Floats:
+    return np.partition(np.abs(residuals), trusted - 1, axis=-1)[..., trusted - 1]

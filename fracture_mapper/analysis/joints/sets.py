@@ -1,0 +1,116 @@
+"""Joint sets in space: which traces belong together, and the plane of each set.
+
+Sets are found first among the fitted poles. A trace with no plane joins the set that would cut the
+face in its direction. The directions of those still left may solve further sets; whatever remains
+keeps the set that its angle in the image gave it, which may have no plane.
+"""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fracture_mapper.analysis.joints.directions import Solution, find_solved_sets, solve
+from fracture_mapper.analysis.joints.mixture import FEWEST_TRACES, Lines, Poles, find_mixture
+from fracture_mapper.analysis.joints.planes import Planes
+from fracture_mapper.analysis.layers import Floats, Indices
+from fracture_mapper.analysis.poles import angle_between, fisher
+
+POLES, DIRECTIONS = "poles", "directions"
+_NEAR_DEG = 15.0  # a trace this near a set's, in the face, is of that set
+_FARTHEST_DEG = 30.0
+_CORE_DEG = 35.0
+_CORE_SHARE = 2 / 3
+
+
+@dataclass(frozen=True)
+class SetPlane:
+    pole: Floats  # in ground axes
+    source: str
+    pole_count: int
+    k: float
+    alpha95: float
+
+    @classmethod
+    def of_poles(cls, poles: Floats) -> SetPlane:
+        statistics = fisher(poles)
+        return cls(statistics.mean, POLES, len(poles), statistics.k, statistics.alpha95)
+
+    @classmethod
+    def of_directions(cls, solution: Solution) -> SetPlane:
+        return cls(solution.pole, DIRECTIONS, 0, math.nan, solution.error)
+
+
+@dataclass(frozen=True)
+class Joints:
+    members: Indices
+    plane: SetPlane | None
+
+
+def find_joint_sets(planes: Planes, in_image: Indices) -> tuple[list[Joints], bool]:
+    """The sets, and whether some could be solved in two ways, and so were not.
+
+    `in_image` is each trace's set by its angle in the image alone, or 0.
+    """
+    sets, free = _pole_sets(planes)
+    # Later searches also see the traces that are taken, whose absence would look like structure.
+    draped = np.flatnonzero(np.isfinite(planes.line[:, 0]))
+    ambiguous = False
+    for group, solution in find_solved_sets(Lines(planes.line[draped], planes.face[draped])):
+        if len(members := _if_free(draped[group], free)) and solution:
+            sets.append(Joints(members, SetPlane.of_directions(solution)))
+            free[members] = False
+        ambiguous |= bool(len(members)) and solution is None
+    for number in range(1, in_image.max(initial=0) + 1):
+        if len(members := _if_free(np.flatnonzero(in_image == number), free)):
+            sets.append(Joints(members, plane_of_set(planes, members, by_directions=False)))
+    return sets, ambiguous
+
+
+def _if_free(group: Indices, free: NDArray[np.bool_]) -> Indices:
+    """The free traces of a group, or none if it is mostly a set that has been found already."""
+    members = group[free[group]]
+    return members if 2 * len(members) > len(group) else members[:0]
+
+
+def _pole_sets(planes: Planes) -> tuple[list[Joints], NDArray[np.bool_]]:
+    """The sets among the fitted poles, and which traces are still free to form others."""
+    fixed = np.isfinite(planes.pole[:, 0])
+    draped = np.isfinite(planes.line[:, 0])
+    lines = Lines(np.nan_to_num(planes.line), np.nan_to_num(planes.face))
+    poles = Poles(planes.pole[fixed])
+    mixture = find_mixture(poles)
+    labels = np.zeros(len(fixed), np.intp)
+    labels[fixed] = mixture.labels(poles)
+    numbers = range(1, len(mixture.means) + 1)
+    found = [SetPlane.of_poles(planes.pole[labels == number]) for number in numbers]
+    reach = np.clip(
+        2.5 * np.degrees(mixture.spreads) / lines.sines(mixture.means), _NEAR_DEG, _FARTHEST_DEG
+    )
+    near = (lines.misses(mixture.means) <= reach) & draped[:, None]
+    joining = ~fixed & near.any(axis=1)
+    if joining.any():
+        support = np.where(near, mixture.support(lines)[:, 1:], -1)
+        labels[joining] = 1 + support[joining].argmax(axis=1)
+    sets = [Joints(np.flatnonzero(labels == n), plane) for n, plane in enumerate(found, 1)]
+    # A trace that runs with a set but has another plane is a random joint, not a set to be found.
+    return sets, (labels == 0) & ~near.any(axis=1)
+
+
+def plane_of_set(planes: Planes, members: Indices, by_directions: bool) -> SetPlane | None:
+    """The plane of a set that was made some other way, if its traces agree on one."""
+    members = members[np.isfinite(planes.line[members, 0])]
+    poles = planes.pole[members][np.isfinite(planes.pole[members, 0])]
+    if len(poles) >= FEWEST_TRACES or 2 * len(poles) >= len(members) > 0:
+        trials = poles[:: len(poles) // 200 + 1]
+        centre = trials[(angle_between(trials[:, None], trials) <= _NEAR_DEG).sum(axis=1).argmax()]
+        core = poles[angle_between(poles, centre) <= _CORE_DEG]
+        plane = SetPlane.of_poles(core)
+        return None if len(core) < _CORE_SHARE * len(poles) or plane.alpha95 > _NEAR_DEG else plane
+    if not by_directions or len(members) < FEWEST_TRACES:
+        return None
+    solution = solve(Lines(planes.line[members], planes.face[members]))
+    return SetPlane.of_directions(solution) if solution.fixed else None

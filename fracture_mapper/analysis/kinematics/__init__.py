@@ -1,0 +1,1 @@
+"""Screening a slope for the sliding and toppling that its joints allow."""

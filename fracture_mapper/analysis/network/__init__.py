@@ -1,0 +1,1 @@
+"""How traces meet: snapping, clipping, nodes, branches and near misses."""

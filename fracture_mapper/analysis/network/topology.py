@@ -1,0 +1,185 @@
+"""The network of traces: nodes where they end or meet, and branches from node to node.
+
+Classes follow Sanderson and Nixon (2015). Every trace end, every crossing and every place where an
+end comes within the snapping tolerance of a trace is an event at a station. Events that coincide,
+or lie within the tolerance along one trace, are one node, classed by how many branches it joins.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+import shapely
+from numpy.typing import NDArray
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
+
+from fracture_mapper.analysis.layers import Floats, Indices, Shapes
+from fracture_mapper.analysis.network.clipping import clip, outline
+from fracture_mapper.analysis.network.polylines import Polylines, Watcher, end_points
+
+NODE_KINDS = ("I", "Y", "X", "E")
+BRANCH_KINDS = ("CC", "CI", "II", "CE", "IE", "EE")
+# An oblique overshoot runs beside its host for this many tolerances at most; 5 is 11.5 degrees.
+OVERSHOOT = 5
+COINCIDENT = 0.01  # of the tolerance: longer stretches must be this close to count as drawn twice
+
+
+@dataclass(frozen=True, eq=False)
+class Network:
+    """In ground coordinates. A trace that leaves the area and returns is several `lines`."""
+
+    tolerance: float
+    lines: Shapes  # the measuring copy: snapped, and clipped to the area
+    trace: Indices  # for each line, the trace it belongs to, in rising order
+    tips: Floats  # (n, 2, 2): its ends before snapping, which would turn a short line
+    line_nodes: Indices  # (n, 2)
+    nodes: Floats
+    node_kinds: NDArray[np.str_]
+    degrees: Indices  # the number of branches at each node
+    branches: Shapes
+    branch_line: Indices
+    branch_nodes: Indices  # (n, 2)
+    overlaps: Shapes  # stretches that were drawn twice, and are counted once
+    overlap_traces: Indices  # (n, 2): the trace that gave way, and the one that it lay on
+
+    @property
+    def ends(self) -> NDArray[np.str_]:
+        """(n, 2): r for a line's end in rock, d against another trace, x on the area's edge."""
+        classes = np.where(self.node_kinds == "E", "x", np.where(self.degrees > 1, "d", "r"))
+        return classes[self.line_nodes]
+
+    @property
+    def branch_kinds(self) -> NDArray[np.object_]:
+        rank = np.select([self.node_kinds == "E", self.node_kinds == "I"], [2, 1], 0)
+        low, high = np.sort(rank[self.branch_nodes], axis=1).T
+        return np.asarray(np.array(BRANCH_KINDS, object)[high * (high + 1) // 2 + low])
+
+    @property
+    def clusters(self) -> Indices:
+        """For each branch, a number shared by all the branches that it is connected to."""
+        return _components(len(self.nodes), *self.branch_nodes.T)[self.branch_nodes[:, 0]]
+
+
+def build_network(
+    traces: Shapes,
+    area: shapely.Geometry,
+    tolerance: float,
+    edge_reach: float = 0.0,
+    watch: Watcher | None = None,
+) -> Network:
+    """The network of ground lines. Ends within the tolerance or `edge_reach` of the edge are E."""
+    pieces, trace = clip(traces, area, tolerance)
+    paths, tips = Polylines(pieces), end_points(pieces)
+    edge_distance = outline(area).nearest(tips.reshape(-1, 2), max(tolerance, edge_reach))[1]
+    stations, node, nodes, on_edge = _junctions(paths, np.isfinite(edge_distance), tolerance, watch)
+
+    line = paths.line_at(stations)
+    first = np.flatnonzero(line[1:] == line[:-1])
+    spans = np.stack([first, first + 1], axis=1)  # each branch, as the two visits that it joins
+    twin = _twins(paths, stations[spans], node[spans], tolerance)
+    repeats, twin, spans = spans[twin >= 0], spans[twin[twin >= 0]], spans[twin < 0]
+    long = np.diff(stations[repeats])[:, 0] > OVERSHOOT * tolerance
+
+    degrees = np.bincount(node[spans].ravel(), minlength=len(nodes))
+    spans = _joined(spans, (degrees[node] == 2) & ~on_edge[node])
+    wholes = _joined(spans, np.ones(len(stations), bool))
+    used, renumbered = np.unique(node[spans], return_inverse=True)
+    kinds = np.select([on_edge, degrees > 3, degrees == 3], ["E", "X", "Y"], "I")
+    return Network(
+        tolerance=tolerance,
+        lines=paths.cut(*stations[wholes].T, ends=nodes[node[wholes]]),
+        trace=trace[line[wholes[:, 0]]],
+        tips=paths.point_at(stations[wholes].ravel()).reshape(-1, 2, 2),
+        line_nodes=np.searchsorted(used, node[wholes]),
+        nodes=nodes[used],
+        node_kinds=kinds[used],
+        degrees=degrees[used],
+        branches=paths.cut(*stations[spans].T, ends=nodes[node[spans]]),
+        branch_line=np.searchsorted(wholes[:, 0], spans[:, 0], "right") - 1,
+        branch_nodes=renumbered.reshape(-1, 2),
+        overlaps=paths.cut(*stations[repeats[long]].T),
+        overlap_traces=trace[line[np.stack([repeats[long, 0], twin[long, 0]], axis=1)]],
+    )
+
+
+def _junctions(
+    paths: Polylines, censored: NDArray[np.bool_], tolerance: float, watch: Watcher | None
+) -> tuple[Floats, Indices, Floats, NDArray[np.bool_]]:
+    """Each visit of a line to a node, as a station and a node, in order; then each node's place
+    and whether it is on the area's edge."""
+    ends = np.stack([paths.starts, paths.stops], axis=1).ravel()
+    hosts, misses = paths.nearest(paths.point_at(ends), tolerance, own=ends)
+    # A censored end is no true end, so it is not drawn to a trace that it does not already touch.
+    abutting = np.flatnonzero(misses <= np.where(censored, COINCIDENT, 1) * tolerance)
+    here, there, _ = paths.crossings(paths, watch)
+    same_line = paths.line_at(here) == paths.line_at(there)
+    apart = ~same_line | (np.abs(here - there) > tolerance)  # not a mere doubled vertex
+    here, there = here[apart], there[apart]
+
+    events = np.concatenate([ends, hosts[abutting], here, there])
+    host_events = len(ends) + np.arange(len(abutting))
+    crossing_events = len(ends) + len(abutting) + np.arange(len(here))
+    order = np.argsort(events, kind="stable")
+    stations = events[order]
+    gaps = np.where(np.diff(paths.line_at(stations)) == 0, np.diff(stations), np.inf)
+    near = gaps <= tolerance
+    node = _components(
+        len(events),
+        np.concatenate([order[:-1][near], abutting, crossing_events]),
+        np.concatenate([order[1:][near], host_events, crossing_events + len(here)]),
+    )
+
+    # A node lies where traces cross, or else on the host, so that only loose ends move.
+    weight = np.repeat([1.0, 1e6, 1e12], [len(ends), len(abutting), 2 * len(here)])
+    weight[: len(ends)][censored] = 1e18
+    places = np.stack([_mean(node, axis, weight) for axis in paths.point_at(events).T], axis=-1)
+    on_edge = np.bincount(node[: len(ends)], censored, len(places)) > 0
+
+    near |= (np.diff(node[order]) == 0) & (gaps <= OVERSHOOT * tolerance)  # an oblique stub
+    opens = np.append(True, ~near)[: len(events)]
+    visit = np.cumsum(opens) - 1
+    # Averaging can round a station off the end of its line.
+    low, high = stations[opens], stations[np.roll(opens, -1)]
+    return (
+        np.clip(_mean(visit, stations, weight[order]), low, high),
+        node[order][opens],
+        places,
+        on_edge,
+    )
+
+
+def _twins(paths: Polylines, stations: Floats, nodes: Indices, tolerance: float) -> Indices:
+    """For each branch that merely repeats another, that other's index; otherwise -1."""
+    line = paths.line_at(stations[:, 0])
+    last = np.diff(line, append=-1) != 0
+    loose = last | np.roll(last, 1)
+    low, high = np.sort(nodes, axis=1).T
+    # Of two twins, a trace's loose end gives way to a through-going one, then shorter to longer.
+    order = np.lexsort((paths.starts[line] - paths.stops[line], loose, high, low))
+    paired = (np.diff(low[order]) == 0) & (np.diff(high[order]) == 0)
+    first, second = order[:-1][paired], order[1:][paired]
+    middles = [paths.point_at(stations[each].mean(axis=1)) for each in (first, second)]
+    short = np.diff(stations[second])[:, 0] <= OVERSHOOT * tolerance
+    allowed = np.where(short & loose[second], tolerance, COINCIDENT * tolerance)
+    same = np.hypot(*(middles[0] - middles[1]).T) <= allowed
+    twin = np.full(len(line), -1)
+    twin[second[same]] = first[same]
+    return twin
+
+
+def _joined(spans: Indices, passable: NDArray[np.bool_]) -> Indices:
+    """Spans of visits, with those that follow on at a passable visit made one."""
+    breaks = (spans[1:, 0] != spans[:-1, 1]) | ~passable[spans[1:, 0]]
+    opens = np.append(True, breaks)[: len(spans)]
+    return np.stack([spans[opens, 0], spans[np.roll(opens, -1), 1]], axis=1)
+
+
+def _components(count: int, first: Indices, second: Indices) -> Indices:
+    links = coo_array((np.ones(len(first), bool), (first, second)), shape=(count, count))
+    return np.asarray(connected_components(links, directed=False)[1], np.intp)
+
+
+def _mean(group: Indices, values: Floats, weights: Floats) -> Floats:
+    return np.asarray(np.bincount(group, values * weights) / np.bincount(group, weights))

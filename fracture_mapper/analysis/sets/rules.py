@@ -1,0 +1,108 @@
+"""A set is a family of near-parallel traces. Set 1 is the longest in all; 0 is the random ones."""
+
+from __future__ import annotations
+
+import itertools
+import re
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from fracture_mapper.analysis.frame import axial
+from fracture_mapper.analysis.layers import Column, Floats, Indices, plain
+from fracture_mapper.analysis.sets.directions import MOST_COMPONENTS, find_sets
+from fracture_mapper.errors import OptionError
+
+MOST_OWN_SETS = 50
+_RANGE = re.compile(r"(\d+(?:\.\d+)?)-(\d+(?:\.\d+)?)")
+
+
+@dataclass(frozen=True)
+class Sets:
+    ids: Indices  # for each trace
+    names: dict[int, str] = field(default_factory=dict)  # where the user has named them
+    ranges: dict[int, str] = field(default_factory=dict)  # where the user has bounded them
+
+    def name(self, set_id: int) -> str:
+        return self.names.get(set_id, f"J{set_id}" if set_id else "random")
+
+
+@dataclass(frozen=True)
+class SetRule:
+    """How directions make sets: in these ranges, or else by clustering, into `count` if given."""
+
+    count: int | None = None
+    ranges: tuple[tuple[float, float], ...] = ()  # each clockwise from its first angle
+
+    @classmethod
+    def parse(cls, text: str | None) -> SetRule:
+        rule = "".join((text or "auto").lower().split())
+        if rule == "auto":
+            return cls()
+        if rule in ("bins30", "bins60"):
+            return cls(ranges=tuple(itertools.pairwise(range(0, 181, int(rule[4:])))))
+        if rule.isdecimal() and 1 <= int(rule) <= MOST_COMPONENTS:
+            return cls(count=int(rule))
+        found = [_RANGE.fullmatch(part) for part in rule.split(",")]
+        ranges = tuple((float(part[1]), float(part[2])) for part in found if part)
+        if not all(found) or any(low == high or max(low, high) > 360 for low, high in ranges):
+            raise OptionError(
+                f"--sets cannot be {text!r}; give auto, a number from 1 to {MOST_COMPONENTS}, "
+                "ranges of degrees such as 160-20,60-110, bins30 or bins60."
+            )
+        for first, second in itertools.permutations(ranges, 2):
+            if (second[0] - first[0]) % 180 < _width(*first):
+                raise OptionError(
+                    f"--sets has ranges that overlap, {_text(*first)} and {_text(*second)}; each "
+                    "runs clockwise, and directions 180 degrees apart are the same."
+                )
+        return cls(ranges=ranges)
+
+    def apply(self, angles: Floats, lengths: Floats) -> Sets:
+        """The sets of traces. One whose direction or length is NaN is in none."""
+        known = np.isfinite(angles) & np.isfinite(lengths)
+        labels = np.zeros(len(angles), np.intp)
+        if not self.ranges:
+            labels[known] = find_sets(angles[known], lengths[known], self.count)
+        # A direction on the border of two ranges goes to the one that starts there.
+        for inside in (np.less_equal, np.less):
+            for label, (low, high) in enumerate(self.ranges, 1):
+                offset = axial(np.round(angles - low, 6))
+                labels[known & inside(offset, _width(low, high))] = label
+        ids, order = ranked(labels, lengths)
+        ranges = {n: _text(*self.ranges[label - 1]) for n, label in order.items() if self.ranges}
+        return Sets(ids, ranges=ranges)
+
+
+def own_sets(name: str, values: Column, lengths: Floats) -> Sets:
+    """A set for each value of the user's field `name`."""
+    texts = [f"{v:.15g}" if isinstance(v, float) else str(v or "").strip() for v in plain(values)]
+    names = sorted(set(texts) - {"", "0"})
+    if len(names) > MOST_OWN_SETS:
+        raise OptionError(
+            f"The field {name} has {len(names)} different values, past the limit of "
+            f"{MOST_OWN_SETS} sets; give --set-field a field that names each trace's set."
+        )
+    numbers = {text: number for number, text in enumerate(names, 1)}
+    ids, order = ranked(np.array([numbers.get(text, 0) for text in texts], np.intp), lengths)
+    if name == "set_id":  # the user's corrections of our numbers, which may now have changed
+        return Sets(ids)
+    return Sets(ids, names={number: names[label - 1] for number, label in order.items()})
+
+
+def ranked(labels: Indices, lengths: Floats) -> tuple[Indices, dict[int, int]]:
+    """Labels renumbered from 1 by falling total length, and the label behind each number."""
+    totals = np.bincount(labels, np.nan_to_num(lengths), 1)
+    totals[0] = 0
+    order = np.argsort(-totals, kind="stable")[: np.count_nonzero(totals)]
+    numbers = np.zeros(len(totals), np.intp)
+    numbers[order] = np.arange(1, len(order) + 1)
+    return numbers[labels], dict(enumerate(order.tolist(), 1))
+
+
+def _width(low: float, high: float) -> float:
+    return (high - low) % 180 or 180
+
+
+def _text(low: float, high: float) -> str:
+    return f"{low:g}-{high:g}"

@@ -1,0 +1,45 @@
+import numpy as np
+import pytest
+
+from fracture_mapper.analysis.layers import Layer
+from fracture_mapper.analysis.sets.ratings import Ratings
+
+
+def joint_set(set_id, spacing=1.0, persistence="low", longest=2.0):
+    return {
+        "set_id": set_id,
+        "spacing_m": spacing,
+        "persistence": persistence,
+        "longest_m": longest,
+    }
+
+
+def fan(*rqd):
+    return Layer({"rqd": np.array(rqd, float), "frequency_per_m": 12 - np.array(rqd) / 10})
+
+
+def test_the_least_favourable_set_and_direction_govern():
+    sets = [joint_set(1, 0.7, "medium", 8), joint_set(2, 0.15, "low", 25)]
+    found = Ratings.of(sets, fan(95, 60, np.nan), binned=False)
+    rated = (found.spacing, found.persistence, found.longest)
+    assert [(each.row["set_id"], each.rating) for each in rated] == [(2, 8), (1, 2), (2, 0)]
+    assert (found.rqd.rating, found.jn, found.block_size) == (13, 4, 15)
+    assert (found.overall_spacing.row["spacing_m"], found.overall_spacing.rating) == (1 / 6, 8)
+
+
+@pytest.mark.parametrize(("rqd", "rating"), [(0, 3), (25, 8), (74.9, 13), (75, 17), (100, 20)])
+def test_rqd_ratings(rqd, rating):
+    assert Ratings.of([], fan(rqd), binned=False).rqd.rating == rating
+
+
+@pytest.mark.parametrize(
+    ("ids", "jn"),
+    [([], None), ([0], None), ([1], 2), ([1, 0], 3), ([1, 2, 3], 9), ([1, 2, 3, 4, 0], 15)],
+)
+def test_jn_counts_sets_and_random_joints(ids, jn):
+    assert Ratings.of([joint_set(n) for n in ids], None, binned=False).jn == jn
+
+
+def test_bins_are_not_sets_and_q_takes_rqd_as_ten_at_least():
+    assert Ratings.of([joint_set(1)], fan(90), binned=True).block_size is None
+    assert Ratings.of([joint_set(1)], fan(0), binned=False).block_size == 5

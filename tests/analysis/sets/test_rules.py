@@ -1,0 +1,107 @@
+import numpy as np
+import pytest
+import shapely
+from hypothesis import given
+from hypothesis import strategies as st
+
+from fracture_mapper import api
+from fracture_mapper.analysis.sets.directions import find_sets, mean_and_spread, separation
+from fracture_mapper.analysis.sets.rules import SetRule
+from fracture_mapper.errors import OptionError
+from tests.networks import SMALL, analysed, simulate, values
+
+
+def mixed(rng, sets, random=0):
+    parts = [rng.normal(mean, spread, count) for mean, spread, count in sets]
+    angles = np.concatenate([*parts, rng.uniform(0, 180, random)]) % 180
+    return angles, rng.lognormal(0, 1, len(angles))
+
+
+def test_directions_are_axial():
+    mean, spread = mean_and_spread(np.array([175.0, 5, 170, 10]), np.ones(4))
+    assert mean == pytest.approx(0, abs=1e-9)
+    assert np.exp(-(np.radians(2 * spread) ** 2) / 2) == pytest.approx(0.9623, abs=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("sets", "random"),
+    [
+        ([(179, 10, 600)], 0),
+        ([(20, 4, 300), (45, 4, 300)], 0),
+        ([(1, 5, 500), (60, 6, 300)], 200),
+        ([(0, 8, 500), (60, 8, 500), (120, 8, 500)], 0),
+        ([(10, 5, 400), (55, 5, 400), (100, 5, 300), (145, 5, 200)], 100),
+    ],
+)
+def test_sets_and_their_number_are_found(sets, random):
+    angles, lengths = mixed(np.random.default_rng(3), sets, random)
+    labels = find_sets(angles, lengths)
+    means = [mean_and_spread(angles[labels == n], lengths[labels == n])[0] for n in {*labels} - {0}]
+    assert len(means) == len(sets)
+    assert all(separation(means, mean).min() < 1 for mean, _, _ in sets)
+    assert (labels == 0).sum() >= 0.3 * random
+
+
+@pytest.mark.parametrize("count", [20, 200, 5000])
+def test_isotropic_directions_seldom_give_a_set(count):
+    rng = np.random.default_rng(0)
+    assert sum(find_sets(*mixed(rng, [], count)).any() for _ in range(40)) <= 2
+
+
+@given(st.floats(0, 180), st.sampled_from([1, -1]))
+def test_sets_turn_with_the_map(turn, mirror):
+    angles, lengths = mixed(np.random.default_rng(1), [(10, 6, 200), (80, 9, 100)], 30)
+    before = SetRule().apply(angles, lengths).ids
+    after = SetRule().apply((mirror * angles + turn) % 180, lengths).ids
+    assert (before == after).mean() > 0.99
+
+
+@pytest.mark.parametrize("count", [1, 2, 3, 5])
+def test_a_given_number_of_sets_is_made(count):
+    angles, lengths = mixed(np.random.default_rng(1), [(10, 6, 200), (80, 9, 100)])
+    ids = SetRule.parse(str(count)).apply(angles, lengths).ids
+    assert set(ids) - {0} == set(range(1, count + 1))
+    assert np.all(np.diff(np.bincount(ids, lengths)[1:]) <= 0)
+
+
+def test_ranges_wrap_through_zero_and_bins_cover_everything():
+    angles, lengths = np.array([175.0, 5, 20, 45, 60, 110, np.nan]), np.array([1, 1, 1, 1, 9, 1, 1])
+    sets = SetRule.parse("160-20, 60-110").apply(angles, lengths)
+    assert sets.ids.tolist() == [2, 2, 2, 0, 1, 1, 0]
+    assert sets.ranges == {1: "60-110", 2: "160-20"}
+    assert SetRule.parse("bins60").apply(angles, lengths).ids.tolist() == [3, 2, 2, 2, 1, 1, 0]
+    assert SetRule.parse("340-20").apply(angles, lengths).ids.tolist() == [1, 1, 1, 0, 0, 0, 0]
+
+
+@pytest.mark.parametrize("rule", ["0", "many", "10-50,40-90", "170-30,200-220", "10-10", "bins45"])
+def test_a_bad_rule_is_refused(rule):
+    with pytest.raises(OptionError, match="--sets"):
+        SetRule.parse(rule)
+
+
+def test_a_field_names_the_sets_until_another_rule_is_given(tmp_path):
+    fields = {"Family": np.array(["bedding", "joint", "joint", None], object)}
+    result = analysed(tmp_path, SMALL, fields=fields, set_field="family")["output"]
+    assert values(result, "name", "sets") == ["bedding", "joint", "random"]
+    api.analyse(result, result, overwrite=True)
+    assert values(result, "set_id") == [1, 2, 2, 0]
+    api.analyse(result, result, sets="bins60", overwrite=True)
+    assert values(result, "set_id") == [1, 2, 2, 1]
+    with pytest.raises(OptionError, match="no field 'kin'"):
+        api.analyse(result, result, set_field="kin", overwrite=True)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_simulated_network_gives_back_its_sets(tmp_path, seed):
+    rng = np.random.default_rng(seed)
+    planted = [(179.5, 5, 0.2, 6), (65, 6, 0.4, 3), (120, 4, 0.7, 1.5)]
+    lines = np.concatenate([simulate(rng, 30, *each) for each in planted])
+    area = shapely.box(0, 0, 30, 30).difference(shapely.Point(12, 12).buffer(4))
+    result = analysed(tmp_path, lines, area, surface="plan")
+    assert result["set_count"] == 3
+    for row, (azimuth, spread, spacing, length) in zip(result["sets"], planted, strict=False):
+        assert separation(row["azimuth_deg"], azimuth) < 1
+        assert row["spread_deg"] == pytest.approx(spread, rel=0.15)
+        assert row["spacing_m"] == pytest.approx(spacing, rel=0.1)
+        assert row["mean_length_m"] == pytest.approx(length, rel=0.1)
+    assert values(result, "observed_length_m", "sets")[0] < 0.85 * 6
