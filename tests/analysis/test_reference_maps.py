@@ -53,7 +53,8 @@ def test_automatic_sets_agree_with_pontrellis_geologists(analyse):
     theirs = np.unique(traces["set"], return_inverse=True)[1]
     np.add.at(shared_length, (traces["set_id"], theirs), traces["length_m"])
     one_to_one = shared_length[1:][linear_sum_assignment(shared_length[1:], maximize=True)]
-    assert one_to_one.sum() / shared_length.sum() > 0.92
+    assert one_to_one.sum() / shared_length.sum() > 0.95
+    assert result["set_count"] == 3
     assert result["censored_count"] == 207
 
 

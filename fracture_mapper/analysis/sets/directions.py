@@ -3,6 +3,7 @@
 The length-weighted directions are fitted by von Mises components on doubled angles, over a uniform
 background that is the class of random traces. Components are added while they are significant.
 Real sets are not von Mises, so neighbouring components that make one hump are then one set.
+The background stays only if it is significant too, or it would take the tails of wide sets.
 """
 
 from __future__ import annotations
@@ -18,6 +19,7 @@ from scipy.special import i0e
 
 from fracture_mapper.analysis.frame import axial
 from fracture_mapper.analysis.layers import Floats, Indices
+from fracture_mapper.analysis.sets.bundles import find_bundles
 
 MOST_COMPONENTS = 10
 LOOK_AHEAD = 4  # components, because evenly spaced sets hide each other until all are fitted
@@ -26,8 +28,10 @@ LOOSEST_DEG = 24.0  # a wider component is an uneven background, not a set
 # With no valley between them, a lesser hump is a set of its own this far from a greater one.
 SHOULDER_SPREADS = 3.5
 SHOULDER_DEG = (15.0, 28.0)
+WRINKLE_SHARE, WRINKLE_SPREADS = 0.1, 2.5  # so small a hump, so far inside another, is part of it
 VALLEY = 0.5  # of the lower peak
 SIGNIFICANT = 8.0  # gain in log-likelihood, which chance gives about once in 200 times
+BACKGROUND_SIGNIFICANT = 3.0
 # In a larger sample every wrinkle is significant, though it is of no use to an engineer.
 LARGEST_SAMPLE = 1000
 _GRID = np.arange(0, 180, 0.5)
@@ -62,23 +66,32 @@ def find_sets(angles: Floats, lengths: Floats, count: int | None = None) -> Indi
     histogram = _histogram(angles, weights)
     fits = _ever_richer(histogram, tightest)
     chosen, ahead = next(fits), list(itertools.islice(fits, LOOK_AHEAD))
-    needed = min(max(price, SIGNIFICANT), 0.75 * sample)
+    needed = min(max(price, SIGNIFICANT), 1.25 * sample)
     while any(
         (fit.likelihood - chosen.likelihood) * sample >= needed + extra * max(price, 5)
         for extra, fit in enumerate(ahead)
     ):
         chosen, *ahead = *ahead, *itertools.islice(fits, 1)
         needed = price
-    if count is None:
-        return chosen.labels(angles)
-    for fit in itertools.chain([chosen], ahead, fits):
+    if len(chosen.means):
+        bare = _without_background(chosen, histogram, tightest)
+        needless = (chosen.likelihood - bare.likelihood) * sample < BACKGROUND_SIGNIFICANT
+        chosen = bare if needless and len(bare.humps()) == len(chosen.humps()) else chosen
+    found = max(chosen.labels(angles), find_bundles(angles), key=_set_count)
+    if count is None or count == _set_count(found):
+        return found
+    for fit in itertools.chain(ahead, fits):
         labels = fit.labels(angles)
         random, *shares = np.bincount(labels, lengths) / lengths.sum()
         sets = [share for share in shares if share]
         # Pressed for more sets than it finds, a mixture may offer mere clumps in the background.
-        if len(sets) == count and (fit is chosen or (min(sets) > 0.03 and random < 0.4)):
+        if len(sets) == count and min(sets) > 0.03 and random < 0.4:
             return labels
     return _k_means(angles, _histogram(angles, lengths), count)
+
+
+def _set_count(labels: Indices) -> int:
+    return int(np.count_nonzero(np.unique(labels)))
 
 
 class _Hump(NamedTuple):
@@ -106,11 +119,11 @@ class _Mixture:
 
     def labels(self, angles: Floats) -> Indices:
         densities = self.densities(angles)
-        humps = [densities[hump].sum(axis=0) for hump in self._humps()]
+        humps = [densities[hump].sum(axis=0) for hump in self.humps()]
         labels = np.argmax([self.total(densities) - sum(humps), *humps], axis=0)
         return np.where(np.bincount(labels)[labels] > 1, labels, 0)  # one trace is not a set
 
-    def _humps(self) -> list[list[int]]:
+    def humps(self) -> list[list[int]]:
         tight = np.flatnonzero(self.concentrations >= _concentration(LOOSEST_DEG))
         humps = [[int(component)] for component in tight]
         while True:
@@ -131,6 +144,8 @@ class _Mixture:
 
     def _parted(self, minor: _Hump, major: _Hump) -> bool:
         turn = (minor.mean - major.mean + 90) % 180 - 90
+        if minor.share < WRINKLE_SHARE and abs(turn) < WRINKLE_SPREADS * major.spread:
+            return False
         between = self.total(self.densities(major.mean + np.linspace(0, turn, 20)))
         valley = between.min() < VALLEY * between[[0, -1]].min()
         return bool(valley or abs(turn) >= np.clip(SHOULDER_SPREADS * major.spread, *SHOULDER_DEG))
@@ -157,6 +172,12 @@ def _ever_richer(histogram: Floats, tightest: float) -> Iterator[_Mixture]:
             )
         fit = _best_refined(_Mixture(*np.swapaxes(trials, 0, 1)), histogram, tightest)
         yield fit
+
+
+def _without_background(fit: _Mixture, histogram: Floats, tightest: float) -> _Mixture:
+    shares = fit.shares / fit.shares.sum()
+    start = _Mixture(fit.means[None], fit.concentrations[None], shares[None])
+    return _best_refined(start, histogram, tightest)
 
 
 def _best_refined(trials: _Mixture, histogram: Floats, tightest: float) -> _Mixture:

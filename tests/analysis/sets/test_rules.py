@@ -42,7 +42,30 @@ def test_sets_and_their_number_are_found(sets, random):
     assert (labels == 0).sum() >= 0.3 * random
 
 
-@pytest.mark.parametrize("count", [20, 200, 5000])
+@pytest.mark.parametrize(
+    "sets",
+    [
+        [(30, 0, 2)],
+        [(0, 0, 2), (90, 0, 2)],
+        [(179, 1, 3), (80, 1, 2)],
+        [(0, 0.5, 5), (60, 0.5, 4), (120, 0.5, 3)],
+        [(0, 2, 3), (45, 2, 3), (90, 2, 3), (135, 2, 3)],
+    ],
+)
+def test_a_few_parallel_traces_are_a_set(sets):
+    ids = SetRule().apply(*mixed(np.random.default_rng(0), sets)).ids
+    planted = np.repeat(np.arange(len(sets)), [count for *_, count in sets])
+    assert ids.all()
+    assert len({*ids}) == len({*zip(ids, planted, strict=True)}) == len(sets)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_the_tails_of_wide_sets_are_not_taken_for_random_traces(seed):
+    sets = [(5, 12, 300), (65, 12, 250), (125, 12, 200)]
+    assert set(SetRule().apply(*mixed(np.random.default_rng(seed), sets)).ids) == {1, 2, 3}
+
+
+@pytest.mark.parametrize("count", [10, 20, 200, 5000])
 def test_isotropic_directions_seldom_give_a_set(count):
     rng = np.random.default_rng(0)
     assert sum(find_sets(*mixed(rng, [], count)).any() for _ in range(40)) <= 2
