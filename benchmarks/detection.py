@@ -48,7 +48,8 @@ def main() -> None:
             costs.append(cost := timed(*command))
             rate, gain = given.megapixels / cost.seconds, costs[0].seconds / cost.seconds
             print(
-                f"| {label} | {cost.seconds:.1f} | {rate:.2f} | {gain:.1f} | {cost.gigabytes:.2f} |",
+                f"| {label} | {cost.seconds:.1f} | {rate:.2f} | {gain:.1f} |",
+                f"{cost.gigabytes:.2f} |",
                 flush=True,
             )
         if given.device != "cpu":

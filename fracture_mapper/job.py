@@ -6,6 +6,7 @@ staged file into place once all the work has succeeded, so a failure or a cancel
 
 from __future__ import annotations
 
+import errno
 import os
 import shutil
 import sqlite3
@@ -16,7 +17,7 @@ from pathlib import Path
 from types import TracebackType
 from typing import Any, Self, TypeVar
 
-from fracture_mapper.errors import OutputError
+from fracture_mapper.errors import InputError, OptionError, OutputError
 
 Summary = dict[str, Any]
 ProgressListener = Callable[[float, str], None]
@@ -24,6 +25,8 @@ Item = TypeVar("Item")
 
 # Left beside a replaced file, these would describe the old content to GDAL and SQLite.
 _STALE_SIDECARS = (".aux.xml", ".ovr", ".msk", "-wal", "-shm")
+_NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+_FULL_BYTES = 2**21
 
 
 class Job:
@@ -115,11 +118,23 @@ class Job:
             if error is None:
                 self._publish()
                 succeeded = True
+            elif isinstance(error, Exception) and not isinstance(error, InputError | OptionError):
+                self._blame_a_full_disk(error)
         finally:
             for ending in self._endings:
                 ending(succeeded)
             for folder in self._folders.values():
                 shutil.rmtree(folder, ignore_errors=True)
+
+    def _blame_a_full_disk(self, error: Exception) -> None:
+        """GDAL and SQLite each have their own ways of saying so, few of them clear."""
+        for output, staged in self._staged.items():
+            told = isinstance(error, OSError) and error.errno in _NO_ROOM
+            if told or shutil.disk_usage(staged.parent).free < _FULL_BYTES:
+                raise OutputError(
+                    f"{output} cannot be written because the disk is full; free some space or "
+                    "choose another disk."
+                ) from error
 
     def _check_replaceable(self, output: Path) -> None:
         if output.is_dir():

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import errno
 import importlib
 import math
 import operator
@@ -36,21 +35,13 @@ def run(
         (values[operation.input.name],) = values[operation.input.name]
     outputs = dict(_paths(operation, values, OUTPUT_KINDS))
     _check_files(operation, _paths(operation, values, INPUT_KINDS), outputs)
-    try:
-        with Job(on_progress, overwrite) as job:
-            for parameter, path in outputs.items():
-                if parameter.kind is not Kind.NEW_FOLDER:
-                    job.stage(path)  # an unusable output fails now, not after the work
-            summary = call(operation, job, values)
-            if before_publish:
-                before_publish()
-    except OSError as error:
-        if error.errno != errno.ENOSPC or not outputs:
-            raise
-        raise OutputError(
-            f"{next(iter(outputs.values()))} cannot be written because the disk is full; "
-            "free some space or choose another disk."
-        ) from error
+    with Job(on_progress, overwrite) as job:
+        for parameter, path in outputs.items():
+            if parameter.kind is not Kind.NEW_FOLDER:
+                job.stage(path)  # an unusable output fails now, not after the work
+        summary = call(operation, job, values)
+        if before_publish:
+            before_publish()
     written = {parameter.name: str(path) for parameter, path in outputs.items()}
     return {**summary, **written, "warnings": job.warnings}
 

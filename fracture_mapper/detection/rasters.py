@@ -141,10 +141,24 @@ def create_raster(path: Path, grid: Grid, **profile: Any) -> Iterator[rasterio.i
             ) as dataset,
         ):
             yield dataset
+        _check_whole(path)
     except RasterioError as error:
         raise OutputError(
             f"{path.name} cannot be written ({_cause(error)}); check that its disk has room."
         ) from error
+
+
+def _check_whole(path: Path) -> None:
+    """GDAL writes its last blocks on closing, and raises nothing if the disk refuses them."""
+    length = path.stat().st_size
+    with warnings.catch_warnings(action="ignore"), rasterio.open(path) as dataset:
+        for (row, column), _ in dataset.block_windows(1):
+            offset, size = (
+                dataset.get_tag_item(f"BLOCK_{fact}_{column}_{row}", "TIFF", bidx=1)
+                for fact in ("OFFSET", "SIZE")
+            )
+            if not (offset and size) or int(offset) + int(size) > length:
+                raise RasterioError("its end is missing")
 
 
 @contextmanager

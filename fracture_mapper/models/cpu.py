@@ -44,7 +44,10 @@ class CpuBackend:
         self.lanes: int = compiled.get_property("OPTIMAL_NUMBER_OF_INFER_REQUESTS")
         self._idle: SimpleQueue[openvino.InferRequest] = SimpleQueue()
         for _ in range(self.lanes + 1):
-            self._idle.put(compiled.create_infer_request())
+            request = compiled.create_infer_request()
+            # The binding sets itself up on first use of `data`, and deadlocks if two threads do.
+            request.get_input_tensor().data.fill(0)
+            self._idle.put(request)
         precision = compiled.get_property("INFERENCE_PRECISION_HINT").get_type_name()
         name = core.get_property("CPU", "FULL_DEVICE_NAME").strip()
         self.description = f"cpu ({name}, OpenVINO, {precision})"
