@@ -62,7 +62,7 @@ def cluster_crew(address: str, order: Order) -> Iterator[Crew]:
             "--scheduler needs Dask, which this engine lacks; install the cluster extra."
         ) from error
     try:
-        with Client(address, timeout=_CONNECT_SECONDS, set_as_default=False) as client:
+        with Client(address, timeout=_CONNECT_SECONDS, set_as_default=False) as client:  # type: ignore[no-untyped-call]
             client.wait_for_workers(1, _CONNECT_SECONDS)
             devices = sorted(set(client.run(_describe, order).values()))
             hands = sum(client.nthreads().values())

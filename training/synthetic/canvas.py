@@ -62,7 +62,7 @@ class Canvas:
             cell = max(scale / 2**octave, 1)
             shape = (int(side / cell) + 3, int(side / cell / stretch) + 3)
             field = cv2.resize(field, shape[::-1], interpolation=cv2.INTER_CUBIC)
-            field += self.rng.standard_normal(shape, np.float32) * gain**octave
+            field = field + self.rng.standard_normal(shape, np.float32) * gain**octave
             if cell == 1:
                 break
         field = cv2.resize(field, (side, side), interpolation=cv2.INTER_CUBIC)
@@ -80,7 +80,7 @@ class Canvas:
     def along(self, angle: float) -> Array:
         """Each pixel's coordinate in a direction, from the middle of the canvas."""
         middle = self.size / 2
-        return (self.x - middle) * math.cos(angle) + (self.y - middle) * math.sin(angle)
+        return np.asarray((self.x - middle) * math.cos(angle) + (self.y - middle) * math.sin(angle))
 
     def warped(self, field: Array, amplitude: float, scale: float) -> Array:
         x = self.x + amplitude * self.noise(scale, 4)

@@ -49,7 +49,7 @@ def scene(seed: Sequence[int], materials: Materials, blasted_share: float) -> Sc
 def exposed(canvas: Canvas) -> Array:
     """The lit canvas as bytes, with a camera's soft shoulder in the highlights."""
     image = np.minimum(canvas.albedo, 0.8) + 0.22 * np.tanh(np.maximum(canvas.albedo - 0.8, 0) * 4)
-    return cv2.convertScaleAbs(np.maximum(image, 0), alpha=255)
+    return np.asarray(cv2.convertScaleAbs(np.maximum(image, 0), alpha=255))
 
 
 def _outcrop(canvas: Canvas, materials: Materials) -> None:

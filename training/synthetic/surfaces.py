@@ -31,7 +31,8 @@ def photographed(canvas: Canvas, textures: Sequence[Array]) -> Array:
     """One of the textures, turned, scaled and mirrored to fill the canvas."""
     texture = canvas.one_of(textures)
     centre = canvas.rng.uniform(0.3, 0.7, 2) * texture.shape[1::-1]
-    turn = cv2.getRotationMatrix2D(centre, canvas.between(0, 360), canvas.log_between(0.55, 1.7))
+    angle, scale = canvas.between(0, 360), canvas.log_between(0.55, 1.7)
+    turn: Array = cv2.getRotationMatrix2D(centre.tolist(), angle, scale)
     turn[:, 2] += canvas.size / 2 - centre
     size = (canvas.size, canvas.size)
     return cv2.warpAffine(texture, turn, size, borderMode=cv2.BORDER_REFLECT) / np.float32(255)
