@@ -13,7 +13,7 @@ import sys
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from commands import COMMAND, ROOT, machine, mirrored, timed
+from benchmarks.commands import COMMAND, ROOT, machine, mirrored, timed
 
 PEERS = Path(__file__).with_name("peers")
 GEOAI = ROOT / "build" / "geoai" / "bin" / "python"

@@ -10,7 +10,7 @@ import json
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from commands import COMMAND, machine, mirrored, timed
+from benchmarks.commands import COMMAND, machine, mirrored, timed
 
 
 def main() -> None:

@@ -73,6 +73,7 @@ class Recipe:
     backgrounds_credit: str = ""
     holdout: float = 0.2
     threshold: float = 0.5  # the network's own probability that the model file reports as 0.5
+    int8: bool = False  # whether the CPU runs the heavy convolutions in 8 bits
     licence: str = ""
     sources: list[Source] = field(default_factory=list)
     checks: list[Check] = field(default_factory=list)

@@ -21,8 +21,10 @@ from fracture_mapper.models.backends import choose_device
 from fracture_mapper.models.conversion import load_network
 from fracture_mapper.models.file import load_model
 from fracture_mapper.models.networks import Standardised, build
+from fracture_mapper.models.quantisation import RANGES_KEY
 
-from .batches import Corpus
+from .batches import Batches, Corpus
+from .calibration import activation_ranges
 from .checkpoints import Checkpoint, History
 from .corpus import gather
 from .curves import watcher
@@ -30,6 +32,7 @@ from .fitting import fit
 from .labelled import Labelled
 from .recipe import Recipe, Source
 
+_CALIBRATION_BATCHES = 12
 Sets = Sequence[tuple[Source, Sequence[Labelled]]]
 
 
@@ -86,6 +89,10 @@ def train_once(
     state = Checkpoint(checkpoint, _fingerprint(recipe, corpus))
     network, history = fit(network, corpus, recipe, device, job, state, teacher, watch)
     network.shift -= math.log(recipe.threshold / (1 - recipe.threshold))
+    if recipe.int8 or RANGES_KEY in card:
+        batches = Batches(corpus, recipe)
+        samples = (batches[step][0].to(device) for step in range(_CALIBRATION_BATCHES))
+        card[RANGES_KEY] = activation_ranges(network, samples)
     used = [
         {
             "name": Path(source.folder).name or data.name,
@@ -123,7 +130,9 @@ def _starting_point(recipe: Recipe) -> tuple[Standardised, dict[str, Any]]:
 
 def _fingerprint(recipe: Recipe, corpus: Corpus) -> str:
     """Changes with anything that would change the fitted weights."""
-    digest = hashlib.sha256(repr(replace(recipe, threshold=0.5, licence="", checks=[])).encode())
+    digest = hashlib.sha256(
+        repr(replace(recipe, threshold=0.5, int8=False, licence="", checks=[])).encode()
+    )
     for _, examples in corpus.sets:
         for example in examples:
             for layer in (example.rgb, example.distance, example.weight):

@@ -20,12 +20,12 @@ from fracture_mapper.models.file import (
     CARD_KEY,
     DEFAULT_OVERLAP,
     FORMAT_VERSION,
+    HALF_SUFFIX,
+    WEIGHT_PREFIX,
     Model,
 )
 from fracture_mapper.models.networks import Standardised, build
 
-_PREFIX = "0."  # of the network's weights, inside its wrapping with the sigmoid
-_HALF = ".half"
 _TILE = 768  # px; larger tiles waste less on overlap, until they outgrow the CPU's caches
 
 
@@ -38,7 +38,7 @@ def save_model(network: Standardised, card: Mapping[str, Any], path: Path) -> No
     for key in [key for key, tensor in weights.items() if tensor.is_floating_point()]:
         array, name = weights[key].numpy(), key
         if array.ndim == 4:  # kernels are nearly all of the size; batch norms need their range
-            array, name = array.astype(np.float16), name + _HALF
+            array, name = array.astype(np.float16), name + HALF_SUFFIX
             casts.append(helper.make_node("Cast", [name], [key], to=onnx.TensorProto.FLOAT))
         proto.graph.initializer.append(numpy_helper.from_array(array, name))
     nodes = casts + list(proto.graph.node)
@@ -86,7 +86,7 @@ def load_network(model: Model) -> Standardised:
         raise model.unusable("torch can load only models that train wrote")
     network = build(model.card["architecture"], model.card.get("switches"))
     weights = {
-        tensor.name.removeprefix(_PREFIX).removesuffix(_HALF): torch.tensor(
+        tensor.name.removeprefix(WEIGHT_PREFIX).removesuffix(HALF_SUFFIX): torch.tensor(
             numpy_helper.to_array(tensor)
         )
         for tensor in model.proto.graph.initializer

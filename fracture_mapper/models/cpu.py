@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fracture_mapper.models.file import Model
+from fracture_mapper.models.quantisation import RANGES_KEY, quantised
 
 # OpenVINO's model converter reports usage over the network as soon as it is imported, and the
 # openvino package imports it if it can. With this entry it cannot.
@@ -49,6 +50,7 @@ class CpuBackend:
             request.get_input_tensor().data.fill(0)
             self._idle.put(request)
         precision = compiled.get_property("INFERENCE_PRECISION_HINT").get_type_name()
+        precision += " and int8" if model.card.get(RANGES_KEY) else ""
         name = core.get_property("CPU", "FULL_DEVICE_NAME").strip()
         self.description = f"cpu ({name}, OpenVINO, {precision})"
 
@@ -76,7 +78,7 @@ class CpuBackend:
 
 def _prepared(core: openvino.Core, model: Model, shape: tuple[int, int]) -> openvino.Model:
     """The graph for one tile of bytes, with the scaling folded in."""
-    graph = core.read_model(model.proto.SerializeToString())
+    graph = core.read_model(quantised(model).SerializeToString())
     graph.reshape([1, model.channels, *shape])
     steps = PrePostProcessor(graph)
     steps.input().tensor().set_element_type(openvino.Type.u8).set_layout(openvino.Layout("NHWC"))

@@ -20,6 +20,8 @@ from fracture_mapper.errors import ModelError
 
 FORMAT_VERSION = 1
 CARD_KEY = "fracture_mapper"
+WEIGHT_PREFIX = "0."  # before torch's names, from the network's wrapping with its sigmoid
+HALF_SUFFIX = ".half"  # after the name of a weight that is stored in 16 bits
 MAX_BYTES = 2**30
 SHIPPED = Path(__file__).parent / "weights"
 DEFAULT_TILE, DEFAULT_OVERLAP = 512, 64

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import torch
@@ -56,3 +58,13 @@ def test_running_out_of_memory_halves_the_batch():
     maps = backend.predict([np.full((4, 4, 3), level, np.uint8) for level in range(11)])
     assert [m[0, 0] for m in maps] == pytest.approx(1 / (1 + np.exp(4 - np.arange(11))), abs=1e-3)
     assert backend.batch == 2
+
+
+def test_the_8_bit_form_of_msem_marks_the_same_pixels():
+    model, tiles = load_model("msem"), [drawn_rock(256, count=5)[0]]
+    eight_bit = CpuBackend(model, (256, 256))
+    floating = CpuBackend(replace(model, card={}), (256, 256))
+    found, expected = (backend.predict(tiles)[0] > 0.5 for backend in (eight_bit, floating))
+    assert "int8" in eight_bit.description
+    assert "int8" not in floating.description
+    assert (found != expected).sum() < 0.03 * expected.sum()
