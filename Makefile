@@ -13,7 +13,7 @@ LOCK := $(UV) pip compile --quiet --universal --python-version 3.11 --generate-h
 	--no-header --no-annotate $(LOCK_OPTIONS)
 BENCHMARKS = $(shell grep -l __main__ benchmarks/[a-z]*.py)
 
-.PHONY: help demo test test-engine test-qgis lint scan package bench reference lock
+.PHONY: help demo test test-engine test-qgis lint scan package bench bench-gpu reference lock
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "make %-12s %s\n", $$1, $$2 }' Makefile
@@ -42,8 +42,12 @@ scan: .venv/.dev ## Run the QGIS plugin repository's two scanners on what the zi
 package: $(PACKAGERS)/.ready ## Build the plugin zip and the wheel in dist/
 	$(PACKAGERS)/python -m scripts.package
 
-bench: .venv/.dev ## Run every benchmark; leave the machine otherwise idle
+bench: .venv/.dev build/geoai/.ready ## Run every benchmark; leave the machine otherwise idle
 	@set -e; for script in $(BENCHMARKS); do echo "== $$script"; $(BIN)/python $$script; done
+
+bench-gpu: .venv/.dev ## Check that a CUDA GPU maps as the CPU does, and time it
+	$(BIN)/pytest tests/models -k cuda
+	$(BIN)/python benchmarks/detection.py --device cuda --megapixels 1000
 
 reference: $(if $(wildcard $(BIN)/python),,.venv/.engine) ## Write docs/reference.md from the declarations
 	$(BIN)/python -m scripts.reference
@@ -72,6 +76,12 @@ $(UV): $(ENGINE_REQUIREMENTS)/uv.txt
 
 .qgis/run: scripts/install_qgis.py | .venv/.dev
 	$(BIN)/python $< .qgis
+
+# A peer for the benchmarks. It needs Python 3.12 and libraries that conflict with ours.
+build/geoai/.ready: | $(UV)
+	$(UV) venv --quiet --allow-existing --no-project --python 3.12 build/geoai
+	$(UV) pip install --quiet --python build/geoai geoai-py onnx timm segmentation-models-pytorch
+	@touch $@
 
 $(PACKAGERS)/.ready: requirements/package.txt | $(UV)
 	$(NEW_ENVIRONMENT) build/packagers
