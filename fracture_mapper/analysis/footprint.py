@@ -6,10 +6,10 @@ from collections.abc import Callable
 
 import numpy as np
 import shapely
-from numpy.typing import NDArray
 from rasterio import Affine, features
 from rasterio.windows import Window
 
+from fracture_mapper.analysis.layers import Flags
 from fracture_mapper.analysis.vectors import polygon_parts
 from fracture_mapper.detection.rasters import Grid
 from fracture_mapper.job import Job
@@ -21,7 +21,7 @@ STAIRCASE_PX = 1.0
 
 
 def footprint(
-    job: Job, grid: Grid, valid: Callable[[Window], NDArray[np.bool_]], block: int = BLOCK_PX
+    job: Job, grid: Grid, valid: Callable[[Window], Flags], block: int = BLOCK_PX
 ) -> shapely.MultiPolygon:
     """The valid pixels in map coordinates, read a block at a time."""
     patches: list[shapely.Geometry] = []
@@ -35,7 +35,7 @@ def footprint(
     return shapely.MultiPolygon(list(shapely.transform(parts, grid.to_map)))
 
 
-def _patches(valid: NDArray[np.bool_], grown: Window, window: Window) -> list[shapely.Geometry]:
+def _patches(valid: Flags, grown: Window, window: Window) -> list[shapely.Geometry]:
     left, top = window.col_off, window.row_off
     if valid.all():
         return [shapely.box(left, top, left + window.width, top + window.height)]

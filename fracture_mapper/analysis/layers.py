@@ -18,6 +18,8 @@ Column = NDArray[Any]
 Shapes = NDArray[np.object_]
 Floats = NDArray[np.float64]
 Indices = NDArray[np.intp]
+Flags = NDArray[np.bool_]
+Row = dict[str, Any]
 
 
 @dataclass(frozen=True, eq=False)

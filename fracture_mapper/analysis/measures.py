@@ -32,12 +32,13 @@ class Ruler(Protocol):
     def areas(self, polygons: Shapes) -> Floats: ...
 
 
-def tolerance(site: Site, lines: Shapes, area: shapely.Geometry) -> float:
+def tolerance(site: Site, area: shapely.Geometry) -> float:
     """The snapping tolerance: as given, or a pixel, or else well below the network's own scale."""
     if site.settings.get("snap"):
         return float(site.settings["snap"])
     if site.pixel:
         return site.pixel * SNAP_PIXELS
+    lines = site.frame.to_ground(site.traces.geometry)
     lengths = shapely.length(lines)
     if not len(lengths):
         return math.nan

@@ -61,6 +61,7 @@ def analyse(job: Job, lines: Path, output: Path, **options: Any) -> Summary:
             ruler: Ruler = surface or frame
             job.progress(1, "Measuring traces")
             columns |= measure_traces(network, len(site.traces), frame, ruler)
+            job.progress(1, "Measuring branches")
             branch_lengths = ruler.lengths(network.branches)
             areas = ruler.areas(polygon_parts(area)) * frame.metre**2
         angles, lengths = columns[frame.angle_field], columns.pop("length")
@@ -85,10 +86,11 @@ def analyse(job: Job, lines: Path, output: Path, **options: Any) -> Summary:
             rows = [set_row(survey, sets, n) for n in job.track(present, "Describing the sets")]
         rows = [space.set_row(survey, row) for row in rows] if space else rows
         draped = space.layers(traces) if space else {}
+    job.progress(0.8, "Describing the network")
     layers = {
         "traces": traces,
         "sets": Layer.table(rows, fields.types_of(fields.SETS)),
-        **_network_layers(site, survey, branch_lengths * frame.metre),
+        **_network_layers(job, site, survey, branch_lengths * frame.metre),
         **_area_layers(site, areas),
         **draped,
     }
@@ -102,6 +104,7 @@ def analyse(job: Job, lines: Path, output: Path, **options: Any) -> Summary:
         "snap_m": network.tolerance * frame.metre,
         "pixel_size_m": (site.pixel or math.nan) * frame.metre,
     }
+    del network, survey  # writing needs their memory
     with job.part(0.8, 1.0):
         superseded = _superseded(site, output, digests)
         unsaved = ["traces"] if options["settings_from"] else []  # as QGIS may hold them
@@ -119,9 +122,9 @@ def _network(job: Job, site: Site, path: Path, area: shapely.Geometry) -> Networ
             )
 
     watch(0, 0)
-    lines = site.frame.to_ground(site.traces.geometry)
+    lines, snap = site.traces.geometry, tolerance(site, area)
     edge_reach = EDGE_PIXELS * (site.pixel or 0) if site.area.pixels else 0
-    network = build_network(lines, area, tolerance(site, lines, area), edge_reach, watch)
+    network = build_network(site.frame.to_ground(lines), area, snap, edge_reach, watch)
     if missing := len(lines) - len(np.unique(network.trace)):
         job.warn(
             f"{missing} of the {len(lines)} traces lie outside the area, repeat another trace or "
@@ -178,11 +181,14 @@ def _traces(job: Job, site: Site, measured: Mapping[str, Column]) -> Layer:
     return replace(given, columns=ours.columns | {new: given[old] for old, new in names.items()})
 
 
-def _network_layers(site: Site, survey: Survey, branch_metres: Floats) -> dict[str, Layer]:
+def _network_layers(
+    job: Job, site: Site, survey: Survey, branch_metres: Floats
+) -> dict[str, Layer]:
     network, frame, ids = survey.network, site.frame, survey.traces["trace_id"]
     owner, misses = network.trace[network.branch_line], find_near_misses(network)
 
     def layer(ground: Shapes, shape: str, /, **columns: Column) -> Layer:
+        job.progress(0.8, "Placing the network")
         return Layer(columns, frame.to_map(ground), shape, frame.crs)
 
     return {

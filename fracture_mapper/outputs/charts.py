@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from itertools import pairwise
 from typing import Any
 
@@ -14,7 +14,7 @@ from matplotlib.ticker import FuncFormatter, LogLocator, NullLocator
 
 from fracture_mapper.analysis.classes import APERTURE_MM, PERSISTENCE_M, SPACING_M, Scale
 from fracture_mapper.analysis.frame import PLAN
-from fracture_mapper.analysis.layers import Floats, Layer
+from fracture_mapper.analysis.layers import Floats, Layer, Row
 from fracture_mapper.analysis.result import Result
 from fracture_mapper.analysis.sampling.crossings import Spacings
 from fracture_mapper.analysis.sampling.exposure import Exposure, sums
@@ -23,7 +23,6 @@ from fracture_mapper.outputs import palette
 from fracture_mapper.outputs.drawing import INK, PAGE_WIDTH_IN, shortened
 from fracture_mapper.outputs.styles import set_name
 
-Row = Mapping[str, Any]
 PETAL_DEG = 10
 _HALF_PAGE_IN = PAGE_WIDTH_IN / 2 - 0.1
 _BARS = (10, 30)

@@ -61,7 +61,7 @@ def write_layers(
         edited: set[str] = set()
         if staged.exists():
             with database(staged) as db:
-                edited, kept = _make_room(db, layers, fresh, supersedes)
+                edited, kept = _make_room(job, db, layers, fresh, supersedes)
         for name in job.track(layers, "Writing layers"):
             create_layer(staged, name, layers[name])
         with database(staged) as db:
@@ -97,12 +97,17 @@ def edited_layers(path: Path) -> set[str]:
 
 
 def _make_room(
-    db: sqlite3.Connection, layers: Collection[str], fresh: bool, supersedes: Collection[str]
+    job: Job,
+    db: sqlite3.Connection,
+    layers: Collection[str],
+    fresh: bool,
+    supersedes: Collection[str],
 ) -> tuple[set[str], dict[str, str]]:
     """Clear the names. Returns the superseded layers that had edits, and those moved aside."""
     recorded, tables = _recorded(db), table_names(db)
     edited, kept = set(), {}
     for name in sorted({*layers, *(recorded if fresh else ())} & tables.keys()):
+        job.progress(0, "Clearing earlier layers")
         digest, carried = recorded.get(name, (None, True))
         users = carried or digest != _digest(db, name, name in EDITABLE)
         if users and name not in supersedes:

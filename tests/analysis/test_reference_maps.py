@@ -58,6 +58,14 @@ def test_automatic_sets_agree_with_pontrellis_geologists(analyse):
     assert result["censored_count"] == 207
 
 
+@pytest.mark.parametrize("name", ["kb7", "multipart"])
+def test_circles_speak_for_a_narrow_or_ragged_area(analyse, tmp_path, name):
+    result = analyse(name)
+    circles = api.scanline(result["output"], tmp_path / "circles.gpkg")
+    assert circles["circle_cover"] > 0.4
+    assert circles["circle_p21"] == pytest.approx(result["p21"], rel=0.12)
+
+
 def test_pontrellis_censored_fit(shared):
     table = shared / "data" / "trace_maps" / "pontrelli_set_a_lengths.csv"
     lengths, censored = np.loadtxt(table, delimiter=",", skiprows=1).T

@@ -20,7 +20,7 @@ from rasterio.enums import ColorInterp
 from rasterio.windows import Window
 
 from fracture_mapper.analysis.frame import Frame
-from fracture_mapper.analysis.layers import Floats
+from fracture_mapper.analysis.layers import Flags, Floats
 from fracture_mapper.analysis.vectors import as_crs, reproject
 from fracture_mapper.detection.rasters import Grid, reading
 from fracture_mapper.errors import InputError
@@ -156,7 +156,7 @@ class Heights:
         return metres
 
 
-def _between_neighbours(z: Cells, where: NDArray[np.bool_]) -> Cells:
+def _between_neighbours(z: Cells, where: Flags) -> Cells:
     """The mean of each cell's opposite neighbours, which is exact on a slope."""
     padded = np.pad(z, 1, constant_values=np.nan)
     rows, columns = (indices + 1 for indices in np.nonzero(where))

@@ -17,7 +17,7 @@ from rasterio.windows import Window
 from scipy import ndimage
 
 from fracture_mapper.analysis.dsm.heights import Cells, Heights
-from fracture_mapper.analysis.layers import Floats
+from fracture_mapper.analysis.layers import Flags, Floats
 from fracture_mapper.detection.rasters import Grid
 from fracture_mapper.job import Job
 
@@ -33,7 +33,7 @@ _FINEST = 4  # DSM cells a side, where the DSM has enough of them
 class Slopes:
     heights: Heights
     transform: Affine  # from this grid's pixels to the DSM's
-    measured: NDArray[np.bool_]  # other cells hold the values of the nearest measured one
+    measured: Flags  # other cells hold the values of the nearest measured one
     gradient: Floats  # rows, columns, 2: metres of height for a metre of ground x and y
     stretch: Floats
 
@@ -41,7 +41,7 @@ class Slopes:
     def cell(self) -> float:
         return float(self.transform.a * self.heights.cell)
 
-    def locate(self, ground: Floats) -> tuple[tuple[NDArray[np.intp], ...], NDArray[np.bool_]]:
+    def locate(self, ground: Floats) -> tuple[tuple[NDArray[np.intp], ...], Flags]:
         """The index of the cell nearest to each ground point, and whether the DSM is there."""
         pixels = self.heights.to_pixels(ground.reshape(-1, 2)).reshape(ground.shape)
         exact = np.floor((pixels - (self.transform.c, self.transform.f)) / self.transform.a)

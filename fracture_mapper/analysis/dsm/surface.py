@@ -13,11 +13,9 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import shapely
-from numpy.typing import NDArray
 from rasterio.windows import Window
 from scipy import ndimage
 
@@ -31,6 +29,7 @@ from fracture_mapper.analysis.dsm.slopes import (
 )
 from fracture_mapper.analysis.frame import PLAN, Frame
 from fracture_mapper.analysis.layers import Floats, Indices, Shapes
+from fracture_mapper.analysis.network.polylines import spread
 from fracture_mapper.analysis.poles import face_axes, unit
 from fracture_mapper.detection.rasters import open_raster
 from fracture_mapper.errors import OptionError
@@ -112,7 +111,7 @@ class Surface:
         present, first, sizes = np.unique(owner, return_index=True, return_counts=True)
         starts, lengths = along[first], along[first + sizes - 1] - along[first]
         counts = self._step_counts(lengths) + 1
-        member, rank = ragged(counts)
+        member, rank = spread(counts)
         wanted = starts[member] + lengths[member] * rank / (counts[member] - 1)
         ground = np.column_stack([np.interp(wanted, along, part) for part in vertices.T])
         heights = self._lips(ground, member) if len(ground) else np.empty(0)
@@ -201,12 +200,6 @@ def normals_of(gradient: Floats) -> Floats:
     return unit(np.concatenate([-gradient, np.ones_like(gradient[..., :1])], axis=-1))
 
 
-def ragged(counts: NDArray[Any]) -> tuple[Indices, Indices]:
-    """For runs of these lengths laid end to end, each item's run and its place in it."""
-    member = np.repeat(np.arange(len(counts)), counts)
-    return member, np.arange(len(member)) - (np.cumsum(counts) - counts)[member]
-
-
 def lattice(polygons: Shapes, step: float, most: int = _LATTICE_POINTS) -> tuple[Floats, Indices]:
     """Evenly spread points in polygons, at least one in each, with the polygon they lie in."""
     present = np.flatnonzero(shapely.area(polygons) > 0)
@@ -214,7 +207,7 @@ def lattice(polygons: Shapes, step: float, most: int = _LATTICE_POINTS) -> tuple
     sizes = bounds[:, 2:] - bounds[:, :2]
     step = max(step, math.sqrt(sizes.prod(axis=1).sum() / max(most, 16 * len(present))))
     shape = np.ceil(sizes / step).astype(int)
-    member, rank = ragged(shape.prod(axis=1))
+    member, rank = spread(shape.prod(axis=1))
     cells = np.column_stack(np.divmod(rank, shape[member, 1]))
     points = bounds[member, :2] + (cells + 0.5) * (sizes / shape)[member]
     shapely.prepare(polygons)
@@ -242,10 +235,10 @@ def open_surface(
         heights = Heights(job, dataset, frame, unit)
         window = _window(heights, area)
         if noise is None:
-            spread = lattice(np.array([area]), heights.cell, 40 * _NOISE_PATCHES)[0]
-            pixels = heights.to_pixels(spread) - (window.col_off, window.row_off)
-            spread = spread[((pixels >= 0) & (pixels < (window.width, window.height))).all(axis=1)]
-            noise = heights.noise(spread[:: len(spread) // _NOISE_PATCHES + 1])
+            places = lattice(np.array([area]), heights.cell, 40 * _NOISE_PATCHES)[0]
+            pixels = heights.to_pixels(places) - (window.col_off, window.row_off)
+            places = places[((pixels >= 0) & (pixels < (window.width, window.height))).all(axis=1)]
+            noise = heights.noise(places[:: len(places) // _NOISE_PATCHES + 1])
         surface = Surface(
             job, frame, area, heights, measure_slopes(job, heights, window, noise), noise
         )

@@ -2,8 +2,8 @@
 
 A joint cuts differently oriented parts of a face along different lines, and its pole is square to
 them all. Any two lines span a plane, though, so on only two faces the lines of different sets can
-pair up just as well. The pairing that leaves the joints best exposed is then taken if it is much
-the likelier, and otherwise the sets stay unsolved.
+pair up just as well. A pairing is then taken only if it is much the likelier, and its rival needs a
+joint that almost grazes the face. Otherwise the sets stay unsolved.
 """
 
 from __future__ import annotations
@@ -21,10 +21,11 @@ from fracture_mapper.analysis.poles import angle_between, principal_axes, unit
 
 _LEAST_FAN_DEG = 4.0  # between a set's mean trace and those at the edge of its fan
 _LEAST_OBLIQUITY_DEG = 15.0
-_LARGEST_ERROR_DEG = 10.0
+_LARGEST_ERROR_DEG = 5.0  # beyond this, a group is too often two sets that look alike
 _LARGEST_MISS_DEG = 15.0
 _LEAST_SCATTER = math.radians(0.5)
-_DECISIVE_ODDS = 4.0
+_DECISIVE_ODDS = 20.0
+_GRAZING_DEG = 30.0  # a joint this near the face's plane leaves few traces on it
 _WIDEST_JUDGED_DEG = 35.0  # half the bend; round a sharper corner, exposure is a poor guide
 # Below this, in simulations, lines of several sets are more often mispaired than not.
 _LEAST_PLAUSIBILITY = -1.5
@@ -38,6 +39,7 @@ class Solution:
     fan: float  # how far the faces turn the plane's traces from their mean, in degrees
     obliquity: float  # the angle from the face as a whole, which holds any lines, in degrees
     confirmed: bool  # whether the fan has a middle, so that more than two lines test the plane
+    grazing: bool  # whether the plane lies near the faces where its traces are
     plausibility: float  # the logarithm of the prior odds that one set makes these lines
 
     @property
@@ -66,7 +68,8 @@ def solve(lines: Lines) -> Solution:
     freedom = max(len(lines) - 2, 0.1)
     scatter = stdtrit(freedom, 0.975) * max(spread, _LEAST_SCATTER) / math.sqrt(freedom)
     # For random joints on two faces, a pair of lines has density sin^2 sin^2 / |line x line|.
-    exposure = 4 * float(np.log(lines.sines(pole[None])).mean())
+    sines = lines.sines(pole[None])
+    exposure = 4 * float(np.log(sines).mean())
     return Solution(
         pole,
         error=math.degrees(math.atan2(scatter, breadth)),
@@ -74,6 +77,7 @@ def solve(lines: Lines) -> Solution:
         fan=_fan(expected),
         obliquity=float(angle_between(pole, across)),
         confirmed=bool(middle.mean() >= 0.15),
+        grazing=bool(sines.mean() < math.sin(math.radians(_GRAZING_DEG))),
         plausibility=exposure - math.log(max(breadth, math.radians(_LEAST_FAN_DEG))),
     )
 
@@ -133,4 +137,6 @@ def _preference(lines: Lines, first: Indices, second: Indices, side: Indices) ->
     our_miss, their_miss = (sum(found.miss + 1 for found in two) for two in (ours, theirs))
     if max(our_miss, their_miss) > 1.5 * min(our_miss, their_miss):
         return math.copysign(math.inf, their_miss - our_miss)
-    return sum(found.plausibility for found in ours) - sum(found.plausibility for found in theirs)
+    odds = sum(found.plausibility for found in ours) - sum(found.plausibility for found in theirs)
+    # Those odds are for random joints. A wedge is not random, and would often be mispaired by them.
+    return odds if any(found.grazing for found in (theirs if odds > 0 else ours)) else 0.0

@@ -3,6 +3,7 @@
 Any line on a flat face lies in that face, so a good fit proves nothing. The trace must also leave
 the face's own plane, by much more than both the DSM's noise and its own misfit. All of this is
 judged on three quarters of the trace, so that a bush or a wrong turn neither makes nor spoils it.
+A plane that only just passes must also be borne out by that of another trace.
 """
 
 from __future__ import annotations
@@ -12,10 +13,11 @@ from typing import Any
 
 import numpy as np
 import shapely
+from scipy.spatial import KDTree
 from scipy.special import stdtrit
 
 from fracture_mapper.analysis.dsm.surface import Surface
-from fracture_mapper.analysis.layers import Column, Floats, Indices, Shapes
+from fracture_mapper.analysis.layers import Column, Flags, Floats, Indices, Shapes
 from fracture_mapper.analysis.poles import (
     dip_and_direction,
     dot,
@@ -34,6 +36,8 @@ _WAVINESS = 0.005  # of the length: a joint bends about this much by itself
 _FLANKS = np.array([-4, -2, 2, 4])  # cells of the slope grid
 _LEAST_QUALITY, _CLEAR_QUALITY = 2 / 3, 0.8
 _LARGEST_ERROR_DEG = 10.0
+# With more error than this, or less than this multiple of the least relief, a plane is marginal.
+_SURE_ERROR_DEG, _SURE_RELIEF = 5.0, 1.5
 # The same trial points serve every trace, mirrored so that drawing direction does not matter.
 _TRIPLES = np.random.default_rng(0).integers(0, _POINTS // 3, (24, 3)) + np.arange(3) * _POINTS // 3
 _TRIPLES = np.vstack([_TRIPLES, _POINTS - 1 - _TRIPLES])
@@ -102,7 +106,18 @@ def fit_planes(
         long_enough = lengths[rows] * cover[usable] >= _FEWEST_CELLS * surface.heights.cell
         face = _face_beside(surface, points)
         planes.update(rows, _fit(points, face, np.where(long_enough, least, np.inf), misplacement))
+    marginal = (planes.error > _SURE_ERROR_DEG) | (planes.relief < _SURE_RELIEF * least)
+    doubtful = marginal & _alone(planes.pole)
+    planes.pole[doubtful] = planes.error[doubtful] = np.nan
     return planes
+
+
+def _alone(poles: Floats) -> Flags:
+    """Which poles have no other within the largest error."""
+    known, alone = np.isfinite(poles[:, 0]), np.zeros(len(poles), bool)
+    chords = KDTree(np.vstack([poles[known], -poles[known]])).query(poles[known], [2])[0]
+    alone[known] = chords[:, 0] > np.radians(_LARGEST_ERROR_DEG)
+    return alone
 
 
 def _averaged(points: Floats, starts: Indices, sizes: Indices) -> Floats:

@@ -11,12 +11,11 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 
 from fracture_mapper.analysis.joints.directions import Solution, find_solved_sets, solve
 from fracture_mapper.analysis.joints.mixture import FEWEST_TRACES, Lines, Poles, find_mixture
 from fracture_mapper.analysis.joints.planes import Planes
-from fracture_mapper.analysis.layers import Floats, Indices
+from fracture_mapper.analysis.layers import Flags, Floats, Indices
 from fracture_mapper.analysis.poles import angle_between, fisher
 
 POLES, DIRECTIONS = "poles", "directions"
@@ -70,13 +69,13 @@ def find_joint_sets(planes: Planes, in_image: Indices) -> tuple[list[Joints], bo
     return sets, ambiguous
 
 
-def _if_free(group: Indices, free: NDArray[np.bool_]) -> Indices:
+def _if_free(group: Indices, free: Flags) -> Indices:
     """The free traces of a group, or none if it is mostly a set that has been found already."""
     members = group[free[group]]
     return members if 2 * len(members) > len(group) else members[:0]
 
 
-def _pole_sets(planes: Planes) -> tuple[list[Joints], NDArray[np.bool_]]:
+def _pole_sets(planes: Planes) -> tuple[list[Joints], Flags]:
     """The sets among the fitted poles, and which traces are still free to form others."""
     fixed = np.isfinite(planes.pole[:, 0])
     draped = np.isfinite(planes.line[:, 0])

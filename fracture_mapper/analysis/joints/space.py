@@ -11,7 +11,6 @@ from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import shapely
@@ -22,7 +21,7 @@ from fracture_mapper.analysis.dsm.traces import world_traces
 from fracture_mapper.analysis.frame import Frame
 from fracture_mapper.analysis.joints.planes import Planes, fit_planes
 from fracture_mapper.analysis.joints.sets import DIRECTIONS, SetPlane, find_joint_sets, plane_of_set
-from fracture_mapper.analysis.layers import Floats, Layer, Shapes
+from fracture_mapper.analysis.layers import Floats, Layer, Row, Shapes
 from fracture_mapper.analysis.network.topology import Network
 from fracture_mapper.analysis.poles import dip_and_direction, dot, facing, sine_between, unit
 from fracture_mapper.analysis.result import Result, Settings
@@ -33,8 +32,6 @@ from fracture_mapper.analysis.site import Site
 from fracture_mapper.analysis.vectors import polygon_parts
 from fracture_mapper.errors import InputError
 from fracture_mapper.job import Job
-
-Row = dict[str, Any]
 
 _ISOTROPIC_P32 = 4 / math.pi  # for each unit of P21
 # Two traces this near one plane, for their distance apart, are outcrops of the same joint.

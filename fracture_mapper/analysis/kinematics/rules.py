@@ -11,9 +11,8 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 
-from fracture_mapper.analysis.layers import Floats
+from fracture_mapper.analysis.layers import Flags, Floats
 from fracture_mapper.analysis.poles import (
     angle_between,
     dip_and_direction,
@@ -23,8 +22,6 @@ from fracture_mapper.analysis.poles import (
     normal,
     unit,
 )
-
-Flags = NDArray[np.bool_]
 
 # Joints nearer to parallel than this cut out no wedge, and their intersection is ill defined.
 _LEAST_WEDGE_DEG = 10.0

@@ -10,24 +10,18 @@ import itertools
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import shapely
 
 from fracture_mapper.analysis.fields import PLANAR, TOPPLING, WEDGE
-from fracture_mapper.analysis.kinematics.rules import (
-    Flags,
-    Rules,
-    intersections,
-    slides_alone,
-)
+from fracture_mapper.analysis.kinematics.rules import Rules, intersections, slides_alone
 from fracture_mapper.analysis.kinematics.zones import LocalSlope
-from fracture_mapper.analysis.layers import Column, Floats, Indices
+from fracture_mapper.analysis.layers import Column, Flags, Floats, Indices, Row
 from fracture_mapper.analysis.poles import normal, plunge_and_trend
 from fracture_mapper.analysis.result import Result
 
-Row = dict[str, Any]
 Test = Callable[[Floats], Flags]
 
 _PLACES_ALONG_TRACE = np.array([0.1, 0.3, 0.5, 0.7, 0.9])

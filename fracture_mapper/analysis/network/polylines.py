@@ -105,6 +105,11 @@ class Polylines:
             stations[point[best]], distances[point[best]] = station[best], distance[best]
         return stations, distances
 
+    def drop_index(self) -> None:
+        """Give back the memory that searching took. A later search builds the index again."""
+        for cached in ("_index", "_boxes"):
+            vars(self).pop(cached, None)
+
     def _vector(self, vertex: Indices) -> Floats:
         return np.asarray(self.points[vertex + 1] - self.points[vertex])
 

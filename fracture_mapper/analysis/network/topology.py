@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
-from fracture_mapper.analysis.layers import Floats, Indices, Shapes
+from fracture_mapper.analysis.layers import Flags, Floats, Indices, Shapes
 from fracture_mapper.analysis.network.clipping import clip, outline
 from fracture_mapper.analysis.network.polylines import Polylines, Watcher, end_points
 
@@ -67,14 +67,17 @@ def build_network(
     area: shapely.Geometry,
     tolerance: float,
     edge_reach: float = 0.0,
-    watch: Watcher | None = None,
+    watch: Watcher = lambda fraction, crossings: None,
 ) -> Network:
     """The network of ground lines. Ends within the tolerance or `edge_reach` of the edge are E."""
     pieces, trace = clip(traces, area, tolerance)
     paths, tips = Polylines(pieces), end_points(pieces)
+    del traces, pieces  # shapes take several times the memory of their vertices
+    watch(0, 0)
     edge_distance = outline(area).nearest(tips.reshape(-1, 2), max(tolerance, edge_reach))[1]
     stations, node, nodes, on_edge = _junctions(paths, np.isfinite(edge_distance), tolerance, watch)
 
+    paths.drop_index()
     line = paths.line_at(stations)
     first = np.flatnonzero(line[1:] == line[:-1])
     spans = np.stack([first, first + 1], axis=1)  # each branch, as the two visits that it joins
@@ -86,6 +89,7 @@ def build_network(
     spans = _joined(spans, (degrees[node] == 2) & ~on_edge[node])
     wholes = _joined(spans, np.ones(len(stations), bool))
     used, renumbered = np.unique(node[spans], return_inverse=True)
+    watch(1, 0)
     kinds = np.select([on_edge, degrees > 3, degrees == 3], ["E", "X", "Y"], "I")
     return Network(
         tolerance=tolerance,
@@ -105,14 +109,15 @@ def build_network(
 
 
 def _junctions(
-    paths: Polylines, censored: NDArray[np.bool_], tolerance: float, watch: Watcher | None
-) -> tuple[Floats, Indices, Floats, NDArray[np.bool_]]:
+    paths: Polylines, censored: Flags, tolerance: float, watch: Watcher
+) -> tuple[Floats, Indices, Floats, Flags]:
     """Each visit of a line to a node, as a station and a node, in order; then each node's place
     and whether it is on the area's edge."""
     ends = np.stack([paths.starts, paths.stops], axis=1).ravel()
     hosts, misses = paths.nearest(paths.point_at(ends), tolerance, own=ends)
     # A censored end is no true end, so it is not drawn to a trace that it does not already touch.
     abutting = np.flatnonzero(misses <= np.where(censored, COINCIDENT, 1) * tolerance)
+    watch(0, 0)
     here, there, _ = paths.crossings(paths, watch)
     same_line = paths.line_at(here) == paths.line_at(there)
     apart = ~same_line | (np.abs(here - there) > tolerance)  # not a mere doubled vertex
@@ -169,7 +174,7 @@ def _twins(paths: Polylines, stations: Floats, nodes: Indices, tolerance: float)
     return twin
 
 
-def _joined(spans: Indices, passable: NDArray[np.bool_]) -> Indices:
+def _joined(spans: Indices, passable: Flags) -> Indices:
     """Spans of visits, with those that follow on at a passable visit made one."""
     breaks = (spans[1:, 0] != spans[:-1, 1]) | ~passable[spans[1:, 0]]
     opens = np.append(True, breaks)[: len(spans)]

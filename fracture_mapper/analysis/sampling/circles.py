@@ -14,12 +14,14 @@ import shapely
 from fracture_mapper.analysis.layers import Column, Floats, Layer
 from fracture_mapper.analysis.network.clipping import clip
 from fracture_mapper.analysis.sampling.crossings import crossings
-from fracture_mapper.analysis.sampling.exposure import Exposure, ratio, round_size, sums
+from fracture_mapper.analysis.sampling.exposure import Exposure, ratio, sums
 from fracture_mapper.errors import OptionError
 
 MAX_CIRCLES = 10_000
 ENDS_WANTED = 30  # in a circle, for a steady estimate
 USUAL_CIRCLES = 100
+COVER_WANTED = 0.45  # of the area
+_SHRINKS = (1, 0.8, 0.6, 0.45, 0.3)
 # With more of its rim missing, a circle would favour some directions.
 LEAST_MAPPED = 0.9
 _QUARTER_STEPS = 45
@@ -29,20 +31,30 @@ def packed_circles(exposure: Exposure, radius: float | None = None) -> tuple[Flo
     """The centres and radii of circles that do not overlap, and are mapped enough to be used."""
     area = exposure.area
     roomiest = shapely.maximum_inscribed_circle(area, math.sqrt(area.area) / 200)
-    if radius is None:
-        share = max(ENDS_WANTED / max(len(exposure.ends), 1), 1 / USUAL_CIRCLES)
-        wanted = round_size(math.sqrt(share * area.area / math.pi))
-        radius = min(wanted, float(f"{0.95 * roomiest.length:.2g}"))
+    # One centre is the roomiest place, so if any circle fits, one of them does.
+    anchor = shapely.get_coordinates(roomiest)[0]
+    if radius:
+        return _honeycomb(area, anchor, radius)
+    share = max(ENDS_WANTED / max(len(exposure.ends), 1), 1 / USUAL_CIRCLES)
+    largest = min(math.sqrt(share * area.area / math.pi), 0.95 * roomiest.length)
+    for shrink in _SHRINKS:  # a few large circles in a narrow area would speak for little of it
+        centres, radii = _honeycomb(area, anchor, float(f"{shrink * largest:.2g}"))
+        if math.pi * (radii**2).sum() >= COVER_WANTED * area.area:
+            break
+    return centres, radii
+
+
+def _honeycomb(area: shapely.Geometry, anchor: Floats, radius: float) -> tuple[Floats, Floats]:
     if area.area / (4 * radius**2) > MAX_CIRCLES:
         raise OptionError(
             f"--radius {radius:g} would need more than the limit of {MAX_CIRCLES:,} circles; give "
             "a larger one."
         )
-    # One centre is the roomiest place, so if any circle fits, one of these does.
-    anchor = shapely.get_coordinates(roomiest)[0]
-    low, high = (np.reshape(area.bounds, (2, 2)) - anchor) / (2 * radius)
-    across, up = (np.arange(math.ceil(a), b) for a, b in zip(low, high, strict=True))
-    centres = anchor + 2 * radius * np.stack(np.meshgrid(across, up[::-1]), -1).reshape(-1, 2)
+    steps = radius * np.array([2, math.sqrt(3)])
+    low, high = (np.reshape(area.bounds, (2, 2)) - anchor) / steps
+    across, up = (np.arange(math.floor(a), b) for a, b in zip(low, high, strict=True))
+    columns, rows = np.meshgrid(across, up[::-1])
+    centres = anchor + steps * np.column_stack([(columns + rows % 2 / 2).ravel(), rows.ravel()])
     centres = centres[shapely.contains_xy(area, *centres.T)]
     rims = shapely.boundary(_discs(centres, radius))
     arcs, circle = clip(rims, area)

@@ -12,10 +12,9 @@ from typing import Any
 
 import numpy as np
 import shapely
-from numpy.typing import NDArray
 
 from fracture_mapper.analysis.classes import SPACING_M
-from fracture_mapper.analysis.layers import Column, Floats, Indices, Shapes
+from fracture_mapper.analysis.layers import Column, Flags, Floats, Indices, Row, Shapes
 from fracture_mapper.analysis.network.clipping import clip
 from fracture_mapper.analysis.network.polylines import Polylines
 from fracture_mapper.analysis.sampling.crossings import (
@@ -30,7 +29,6 @@ from fracture_mapper.analysis.sampling.exposure import Exposure, ratio, sums
 RQD_PIECE_M = 0.1
 FAN_DIRECTIONS = 12
 FAN_LINES = 10  # about, in each direction
-Row = dict[str, Any]
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,7 +37,7 @@ class Gaps:
 
     scanline: Indices
     widths: Floats
-    blind: NDArray[np.bool_]  # measured too nearly along the set to be corrected in full
+    blind: Flags  # measured too nearly along the set to be corrected in full
 
 
 @dataclass(frozen=True, eq=False)
@@ -165,7 +163,7 @@ def rqd_from_frequency(frequency: Any) -> Any:
     return 100 * np.exp(-mean_count) * (mean_count + 1)
 
 
-def _spacing(widths: Floats, blind: NDArray[np.bool_]) -> Row:
+def _spacing(widths: Floats, blind: Flags) -> Row:
     if not len(widths):
         return {"gap_count": 0}
     return {

@@ -178,6 +178,13 @@ def _circles(
     return circles, estimates
 
 
+def _cover(exposure: Exposure, circles: Layer) -> float:
+    """The share of the area that the circles' estimates speak for."""
+    used = circles.geometry[circles["mapped_share"] >= LEAST_MAPPED]
+    sampled = shapely.union_all(exposure.frame.to_ground(used)).intersection(exposure.area)
+    return float(sampled.area / exposure.area.area)
+
+
 def _summary(log: Log, layers: dict[str, Layer], estimates: dict[str, Column]) -> Summary:
     overall = log.totals(np.zeros(len(log.lengths), np.intp))
     lowest = np.fmin.reduce((layers["scanline_directions"] or layers["scanline_log"])["rqd"])
@@ -186,6 +193,7 @@ def _summary(log: Log, layers: dict[str, Layer], estimates: dict[str, Column]) -
         "intersection_count": overall["count"],
         **{name: overall[name] for name in ("frequency_per_m", "rqd", "rqd_from_frequency")},
         "rqd_min": np.array([lowest]),
+        "circle_cover": np.array([_cover(log.exposure, layers["circle_counts"])]),
         **{f"circle_{name}": values for name, values in estimates.items()},
     }
     sets = layers["scanline_spacing"].rows()

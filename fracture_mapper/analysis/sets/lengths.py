@@ -11,14 +11,12 @@ import math
 from dataclasses import asdict, dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.optimize import brentq, minimize
 from scipy.special import log_ndtr, logsumexp, ndtr, softmax
 
-from fracture_mapper.analysis.layers import Floats
+from fracture_mapper.analysis.layers import Flags, Floats
 
 FEWEST_WHOLE = 8  # uncensored traces; fewer cannot tell one model from another
-Flags = NDArray[np.bool_]
 
 
 @dataclass(frozen=True)

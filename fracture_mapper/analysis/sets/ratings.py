@@ -7,16 +7,14 @@ alteration, infill, water and stress do not show in an image.
 from __future__ import annotations
 
 from bisect import bisect_right
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
 from fracture_mapper.analysis.classes import PERSISTENCE_M
-from fracture_mapper.analysis.layers import Layer
+from fracture_mapper.analysis.layers import Layer, Row
 
-Row = Mapping[str, Any]
 _RQD_LIMITS, _RQD_RATINGS = (25, 50, 75, 90), (3, 8, 13, 17, 20)
 _SPACING_LIMITS_M, _SPACING_RATINGS = (0.06, 0.2, 0.6, 2), (5, 8, 10, 15, 20)
 _PERSISTENCE_RATINGS = (6, 4, 2, 1, 0)  # RMR's limits are those of ISRM

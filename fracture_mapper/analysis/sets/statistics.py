@@ -4,11 +4,9 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import shapely
-from numpy.typing import NDArray
 
 from fracture_mapper.analysis.classes import (
     APERTURE_MM,
@@ -17,15 +15,12 @@ from fracture_mapper.analysis.classes import (
     SPACING_M,
 )
 from fracture_mapper.analysis.frame import Frame
-from fracture_mapper.analysis.layers import Column, Floats, Layer
+from fracture_mapper.analysis.layers import Column, Flags, Floats, Layer, Row
 from fracture_mapper.analysis.network.topology import BRANCH_KINDS, NODE_KINDS, Network
 from fracture_mapper.analysis.sampling.crossings import Spacings, set_spacings
 from fracture_mapper.analysis.sets.directions import mean_and_spread
 from fracture_mapper.analysis.sets.lengths import fit_lengths, fits_to_json
 from fracture_mapper.analysis.sets.rules import Sets
-
-Row = dict[str, Any]
-Flags = NDArray[np.bool_]
 
 
 @dataclass(frozen=True, eq=False)

@@ -114,3 +114,12 @@ def test_the_lips_of_flat_slabs_give_neither_the_face_nor_extra_length(tmp_path)
     assert {row["dip_deg"] for row in result["traces"] + result["sets"]} == {None}
     lengths = [row["length_m"] for row in result["traces"]]
     assert lengths == pytest.approx(shapely.length(lines), rel=0.01)
+
+
+def test_a_marginal_plane_needs_another_to_bear_it_out(tmp_path):
+    slope = Slope(lambda x, y: 0.025 * np.sin(8 * x), (70, 180))
+    lines = slope.traces((40, 180), 0.2, shortest=3.5)
+    together = analysed(tmp_path / "all", slope, lines, dsm_noise=0.005)["traces"]
+    assert max(apart(plane_of(row), (40, 180)) for row in together) < 2
+    (alone,) = analysed(tmp_path / "one", slope, lines[:1], dsm_noise=0.005)["traces"]
+    assert (alone["dip_deg"], alone["plane_error_deg"]) == (None, None)
