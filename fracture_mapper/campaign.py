@@ -15,13 +15,12 @@ from pathlib import Path
 from typing import Any
 
 from fracture_mapper import __version__
-from fracture_mapper.analysis.dsm.tags import recorded_frame
-from fracture_mapper.detection.rasters import open_raster
 from fracture_mapper.errors import InputError, OptionError, OutputError
 from fracture_mapper.job import Job, ProgressListener, Summary
 from fracture_mapper.models.file import load_model
 from fracture_mapper.operations.schema import INPUT_KINDS, OUTPUT_KINDS, Kind, Operation
 from fracture_mapper.runner import run
+from fracture_mapper.sources import raster_files
 
 LEDGER = "campaign.json"
 _NO_EFFECT = ("scheduler", "device")
@@ -49,10 +48,10 @@ def run_campaign(
             if option.kind in OUTPUT_KINDS and values[option.name]
         }
         try:
-            made_from = _digest(settings, _raster_files(image))
+            made_from = _digest(settings, raster_files(image))
             entry = ledger.get(name, {})
             finished = entry.get("made_from") == made_from and all(
-                map(Path.exists, outputs.values())
+                path.exists() and path.name in entry.get("files", ()) for path in outputs.values()
             )
             if not finished:
                 with bar.part(index / len(images), (index + 1) / len(images)):
@@ -64,6 +63,7 @@ def run_campaign(
                 }
                 entry = {
                     "made_from": made_from,
+                    "files": [path.name for path in outputs.values()],
                     "numbers": headlines,
                     "warnings": summary["warnings"],
                 }
@@ -109,7 +109,7 @@ def _settings_digest(operation: Operation, values: Mapping[str, Any]) -> str:
     for option in operation.options:
         value = values[option.name]
         if value and option.kind is Kind.RASTER:
-            files += list(_raster_files(value))
+            files += list(raster_files(value))
         elif value and option.kind in INPUT_KINDS:
             # A Shapefile is several files, and an open GeoPackage keeps its edits in another.
             family = value.parent.glob(f"{glob.escape(value.stem)}.*")
@@ -119,17 +119,6 @@ def _settings_digest(operation: Operation, values: Mapping[str, Any]) -> str:
         if option.name not in _NO_EFFECT and option.kind not in OUTPUT_KINDS:
             chosen.append(f"{option.name}={value}")
     return _digest(repr(chosen), iter(files))
-
-
-def _raster_files(path: Path) -> Iterator[Path]:
-    """A raster's own files, those of a mosaic's sources, and a facade's depth raster."""
-    with open_raster(path) as dataset:
-        files = [Path(name) for name in dataset.files]
-    for file in files:
-        nested = file.suffix.lower() == ".vrt" and file != files[0]
-        yield from _raster_files(file) if nested else [file]
-    if (frame := recorded_frame(path)) and frame.dsm:
-        yield frame.dsm
 
 
 def _digest(text: str, files: Iterator[Path]) -> str:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import io
 import json
 import signal
 import sys
@@ -30,6 +31,8 @@ class _Parser(argparse.ArgumentParser):
 
 def main(arguments: Sequence[str] | None = None) -> int:
     given = vars(_parser().parse_args(arguments))
+    if isinstance(sys.stdout, io.TextIOWrapper):  # on Windows a pipe cannot spell every file name
+        sys.stdout.reconfigure(errors="backslashreplace")
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that staged files are removed
     try:
         with _progress_bar() as listener:
@@ -38,7 +41,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         print(error, file=sys.stderr)
         return BAD_INPUT
     except KeyboardInterrupt:
-        print("Cancelled; no output was written.", file=sys.stderr)
+        print("Cancelled; nothing unfinished was written.", file=sys.stderr)
         return CANCELLED
     for warning in summary["warnings"]:
         print(f"Warning: {warning}", file=sys.stderr)

@@ -19,7 +19,7 @@ def demo(job: Job, output: Path, *, image: Path | None) -> Summary:
         "report": output / f"{image.stem}.html",
     }
     for path in files.values():
-        job.stage(path)
+        job.reserve(path)
     summary = call(OPERATIONS["map"], job, {"image": image, **files})
     files["result"] = files.pop("output")
     return summary | {name: str(path) for name, path in {"image": image, **files}.items()}

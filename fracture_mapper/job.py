@@ -7,24 +7,21 @@ staged file into place once all the work has succeeded, so a failure or a cancel
 from __future__ import annotations
 
 import errno
-import os
 import shutil
-import sqlite3
-import tempfile
 from collections.abc import Callable, Collection, Iterator
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from pathlib import Path
 from types import TracebackType
 from typing import Any, Self, TypeVar
 
 from fracture_mapper.errors import InputError, OptionError, OutputError
+from fracture_mapper.publishing import put_in_place, saved_state
+from fracture_mapper.scratch import Scratch
 
 Summary = dict[str, Any]
 ProgressListener = Callable[[float, str], None]
 Item = TypeVar("Item")
 
-# Left beside a replaced file, these would describe the old content to GDAL and SQLite.
-_STALE_SIDECARS = (".aux.xml", ".ovr", ".msk", "-wal", "-shm")
 _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 _FULL_BYTES = 2**21
 
@@ -37,8 +34,9 @@ class Job:
         self._on_progress = on_progress
         self._overwrite = overwrite
         self._span = (0.0, 1.0)
-        self._folders: dict[Path, Path] = {}
+        self._folders: dict[Path, Scratch] = {}
         self._staged: dict[Path, Path] = {}
+        self._states: dict[Path, int | None] = {}
         self._endings: list[Callable[[bool], None]] = []
 
     def progress(self, fraction: float, label: str) -> None:
@@ -77,22 +75,26 @@ class Job:
         parent = beside.parent
         if parent not in self._folders:
             try:
-                parent.mkdir(parents=True, exist_ok=True)
-                # The process id lets QGIS clear up after an engine that it had to kill.
-                prefix = f".partial-{os.getpid()}-"
-                self._folders[parent] = Path(tempfile.mkdtemp(prefix=prefix, dir=parent))
+                self._folders[parent] = Scratch(parent)
             except OSError as error:
                 raise OutputError(
                     f"{beside} cannot be written ({error.strerror}); choose another folder."
                 ) from error
-        return self._folders[parent]
+        return self._folders[parent].path
+
+    def reserve(self, output: Path) -> Path:
+        """Fail now, rather than after the work, if an output cannot be written."""
+        self._check_replaceable(output)
+        return self._staged.setdefault(output, self.scratch(output) / output.name)
 
     def stage(self, output: Path) -> Path:
         """Where to write the file that becomes `output` if the job succeeds."""
-        if output.parent in self._folders.values():
+        if any(output.parent == folder.path for folder in self._folders.values()):
             return output  # an intermediate file, which no one else can see
-        self._check_replaceable(output)
-        return self._staged.setdefault(output, self.scratch(output) / output.name)
+        staged = self.reserve(output)
+        if output not in self._states:  # the stage may now copy what a GeoPackage holds
+            self._states[output] = saved_state(output)
+        return staged
 
     def stage_companion(self, path: Path, text: str) -> None:
         """Write a small file beside an output, unless the user has one there already."""
@@ -124,7 +126,7 @@ class Job:
             for ending in self._endings:
                 ending(succeeded)
             for folder in self._folders.values():
-                shutil.rmtree(folder, ignore_errors=True)
+                folder.remove()
 
     def _blame_a_full_disk(self, error: Exception) -> None:
         """GDAL and SQLite each have their own ways of saying so, few of them clear."""
@@ -146,42 +148,10 @@ class Job:
         written = {output: staged for output, staged in self._staged.items() if staged.exists()}
         for output in written:
             self._check_replaceable(output)  # another run may have written it meanwhile
-        for output, staged in written.items():
-            try:
-                _put_in_place(staged, output)
-            except (OSError, sqlite3.Error) as error:
-                cause = getattr(error, "strerror", None) or error
+            if saved_state(output) != self._states[output]:
                 raise OutputError(
-                    f"{output} cannot be replaced ({cause}); close it in other programs or "
-                    "choose another name."
-                ) from error
-
-
-def _put_in_place(staged: Path, output: Path) -> None:
-    if _is_database(output):
-        # Another program may have it open. After a rename, that program would go on saving edits
-        # to a file with no name, so copy the content in as one transaction.
-        with closing(sqlite3.connect(staged)) as new, closing(sqlite3.connect(output)) as old:
-            new.backup(old, progress=_fail_if_locked)
-        return
-    staged.replace(output)
-    for suffix in _STALE_SIDECARS:
-        Path(f"{output}{suffix}").unlink(missing_ok=True)
-
-
-def _is_database(path: Path) -> bool:
-    if path.suffix.lower() != ".gpkg" or not path.exists():
-        return False
-    try:
-        with closing(sqlite3.connect(path)) as database:
-            database.execute("select count(*) from sqlite_master")
-    except sqlite3.OperationalError:
-        raise  # locked or unreadable, which is not the same as damaged
-    except sqlite3.DatabaseError:
-        return False
-    return True
-
-
-def _fail_if_locked(status: int, remaining: int, total: int) -> None:
-    if status in (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_LOCKED):
-        raise sqlite3.OperationalError("another program is writing to it")
+                    f"{output} was saved by another program or run as this one ended, and is left "
+                    "as they saved it; run this again."
+                )
+        for output, staged in written.items():
+            put_in_place(staged, output)

@@ -50,3 +50,15 @@ def test_running_again_does_only_what_is_missing_or_changed(images, tmp_path):
 def test_several_images_need_a_folder(images, tmp_path):
     with pytest.raises(OutputError, match="name a folder"):
         api.map(images, tmp_path / "out.gpkg")
+
+
+def test_a_product_of_earlier_settings_is_not_taken_as_done(images, tmp_path):
+    folder, two = tmp_path / "out", images[1:]
+    api.map(two, folder, probability="p.tif")
+    api.map(two, folder, tile_size=128, overwrite=True)
+    again = api.map(two, folder, tile_size=128, probability="p.tif", overwrite=True)
+    assert states(again) == ["mapped"] * 2
+
+
+def test_a_pattern_stands_for_its_files_where_no_shell_expands_it(images, tmp_path):
+    assert states(api.map(f"{tmp_path}/*/ortho.tif", tmp_path / "out")) == ["mapped"] * 2

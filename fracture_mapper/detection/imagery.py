@@ -28,6 +28,7 @@ _FULL_SCALES = (1, 255, 1023, 4095, 16383, 65535)
 _SURVEY_BLOCK, _SURVEY_BLOCKS = 512, 48
 _REDUCING_BLOCK = 2048
 _CORNER = 3  # px
+_FILL = -999  # and below: the usual stand-ins for nodata, which a file may not declare
 
 
 @dataclass(frozen=True)
@@ -46,6 +47,8 @@ class Imagery:
         if kind.startswith("complex"):
             raise InputError(f"{dataset.name} holds complex numbers; give a colour or grey image.")
         self._bands = _colour_bands(roles)
+        if len({dataset.dtypes[band - 1] for band in self._bands}) > 1:
+            raise InputError(f"{dataset.name} has bands of several types; export it as a GeoTIFF.")
         self._alpha = roles.index(ColorInterp.alpha) + 1 if ColorInterp.alpha in roles else None
         flags = dataset.mask_flag_enums[0]
         self._masked = MaskFlags.per_dataset in flags and MaskFlags.alpha not in flags
@@ -130,7 +133,7 @@ class Imagery:
             bands, valid = self._stored(blocks[index])
             values = bands[:, ::3, ::3][:, valid[::3, ::3]]
             # A blank collar or a stray hot pixel says nothing about the imagery's range.
-            values = values[(values != 0) & (values != _FULL_SCALES[-1])]
+            values = values[(values != 0) & (values != _FULL_SCALES[-1]) & (values > _FILL)]
             samples += [values] if values.size else []
             if len(samples) == _SURVEY_BLOCKS:
                 break

@@ -51,7 +51,9 @@ class Journal:
         if not self._database:
             return None
         query = "select digest from tiles where place = ? order by rowid desc"
-        row = self._database.execute(query, (repr(window),)).fetchone()
+        row = None
+        with suppress(sqlite3.Error):
+            row = self._database.execute(query, (repr(window),)).fetchone()
         return row[0] if row else None
 
     def exchange(self, window: Window, digest: bytes, packed: bytes | None) -> bytes:

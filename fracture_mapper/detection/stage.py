@@ -15,7 +15,7 @@ from fracture_mapper.detection.crews import Crew, Order, cluster_crew, local_cre
 from fracture_mapper.detection.enhancement import enhanced, model_steps
 from fracture_mapper.detection.imagery import open_imagery
 from fracture_mapper.detection.journal import Journal
-from fracture_mapper.detection.probability import NODATA, create_probability
+from fracture_mapper.detection.probability import CERTAIN, NODATA, create_probability
 from fracture_mapper.detection.tasks import Reader, Tile, in_order, unpacked
 from fracture_mapper.detection.tiling import Axis, windows
 from fracture_mapper.errors import InputError
@@ -66,7 +66,7 @@ def detect(
             journal = Journal(repr((provenance, shape)) if lengthy else None)
             job.at_end(journal.close)
             tags = {key: text for key, text in imagery.tags.items() if key.startswith(_OWN_TAGS)}
-            mapped = 0
+            mapped, marked, faint = 0, False, segmenter.threshold * CERTAIN / 2
             with (
                 create_probability(job.stage(output), grid, provenance, tags) as raster,
                 closing(_tiles(job, crew, windows(rows, columns), journal)) as tiles,
@@ -74,10 +74,16 @@ def detect(
                 for top, strip in blended(rows, columns, tiles):
                     raster.write(strip, 1, window=Window(0, top, grid.width, len(strip)))
                     mapped += int(np.count_nonzero(strip != NODATA))
+                    marked = marked or bool((strip[strip != NODATA] > faint).any())
     if not mapped:
         raise InputError(
             f"{image} has no imagery, only nodata or blank collar; check its alpha band and its "
-            "nodata value."
+            "nodata value, or run trace if it is a mask."
+        )
+    if not marked:
+        job.warn(
+            f"The model sees no fracture at all in {image.name}; before taking the rock as intact, "
+            "check that it is a photo and not a surface model, and that fractures show in it."
         )
     job.stage_companion(output.with_suffix(".qml"), probability_style())
     return {**used, "megapixels": mapped / 1e6, "tiles_resumed": journal.reused or None}

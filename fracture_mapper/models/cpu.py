@@ -10,6 +10,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from fracture_mapper.errors import ModelError
 from fracture_mapper.models.file import Model
 from fracture_mapper.models.quantisation import RANGES_KEY, quantised
 
@@ -36,8 +37,7 @@ class CpuBackend:
         try:
             compiled = core.compile_model(_prepared(core, model, shape), "CPU", settings)
         except RuntimeError as error:
-            detail = str(error).strip().splitlines()[-1].strip(" -.")[:200]
-            raise model.unusable(f"OpenVINO cannot run it: {detail}") from error
+            raise _failure(model, error) from error
         answer = list(compiled.output(0).partial_shape.get_max_shape())
         if answer not in ([1, *shape], [1, 1, *shape], [1, 2, *shape]):
             raise model.unusable(f"it returns {answer} for a tile of {list(shape)}")
@@ -58,6 +58,8 @@ class CpuBackend:
         request = self._idle.get()
         try:
             return [self._answer(request, tile) for tile in tiles]
+        except RuntimeError as error:
+            raise _failure(self._model, error) from error
         finally:
             self._idle.put(request)
 
@@ -74,6 +76,11 @@ class CpuBackend:
         if not (probability.min() >= -0.01 and probability.max() <= 1.01):
             raise self._model.unusable("it returns values outside 0 to 1, so it lacks its sigmoid")
         return probability
+
+
+def _failure(model: Model, error: RuntimeError) -> ModelError:
+    detail = str(error).strip().splitlines()[-1].strip(" -.")[:200]
+    return model.unusable(f"OpenVINO cannot run it: {detail}")
 
 
 def _prepared(core: openvino.Core, model: Model, shape: tuple[int, int]) -> openvino.Model:

@@ -36,14 +36,20 @@ class TorchBackend:
                 maps.extend(self._forward(batch).float().numpy())
             except RuntimeError as error:
                 if "out of memory" not in str(error):  # Apple's GPU has no exception of its own
-                    raise
+                    raise self._unusable(str(error).strip().splitlines()[0]) from error
                 if len(batch) == 1:
                     raise DeviceError(
                         f"One tile does not fit in the memory of {self.description}; "
                         "give a smaller --tile-size, or use --device cpu."
                     ) from error
                 self.batch = len(batch) // 2
+        # A fault of half precision spreads over the tile, which would be stored as intact rock.
+        if any(np.isnan(found[::8, ::8]).any() for found in maps):
+            raise self._unusable("it returns values that are not numbers")
         return maps
+
+    def _unusable(self, cause: str) -> DeviceError:
+        return DeviceError(f"{self.description} cannot run the model ({cause}); use --device cpu.")
 
     @torch.no_grad()
     def _forward(self, tiles: Sequence[NDArray[np.uint8]]) -> Tensor:

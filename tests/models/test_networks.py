@@ -5,6 +5,7 @@ import pytest
 import torch
 from torch.utils.flop_counter import FlopCounterMode
 
+from fracture_mapper.errors import DeviceError
 from fracture_mapper.models.conversion import load_network
 from fracture_mapper.models.cpu import CpuBackend
 from fracture_mapper.models.file import load_model
@@ -68,3 +69,17 @@ def test_the_8_bit_form_of_msem_marks_the_same_pixels():
     assert "int8" in eight_bit.description
     assert "int8" not in floating.description
     assert (found != expected).sum() < 0.03 * expected.sum()
+
+
+def test_a_device_that_fails_is_never_taken_for_intact_rock():
+    class Overflowing(torch.nn.Module):
+        def forward(self, rgb):
+            return rgb[:, :1] * float("nan")
+
+    class Unsupported(torch.nn.Module):
+        def forward(self, rgb):
+            raise RuntimeError("CUDA error: no kernel image is available")
+
+    for network, cause in ((Overflowing(), "not numbers"), (Unsupported(), "no kernel image")):
+        with pytest.raises(DeviceError, match=cause):
+            TorchBackend(network, "cpu", (4, 4)).predict([np.zeros((4, 4, 3), np.uint8)])
