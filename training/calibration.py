@@ -14,7 +14,7 @@ _CLIPPED = 1e-5  # the share of values left outside the range, at each end
 
 @torch.no_grad()
 def activation_ranges(network: nn.Module, batches: Iterable[Tensor]) -> dict[str, list[float]]:
-    """The low and high input of each heavy convolution outside the encoder, by its weight's name."""
+    """The low and high input of each heavy convolution past the encoder, by its weight's name."""
     ranges: dict[str, list[float]] = {}
 
     def record(name: str, _: nn.Module, inputs: tuple[Tensor]) -> None:

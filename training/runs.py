@@ -87,8 +87,10 @@ def train_once(
         encoder = teacher.get_submodule("network.encoder").state_dict()
         network.get_submodule("network.encoder").load_state_dict(encoder)
     state = Checkpoint(checkpoint, _fingerprint(recipe, corpus))
+    # The loss would undo a calibrated model's operating point, so it is set aside while fitting.
+    shift, network.shift = float(network.shift), torch.zeros(1)
     network, history = fit(network, corpus, recipe, device, job, state, teacher, watch)
-    network.shift -= math.log(recipe.threshold / (1 - recipe.threshold))
+    network.shift += shift - math.log(recipe.threshold / (1 - recipe.threshold))
     if recipe.int8 or RANGES_KEY in card:
         batches = Batches(corpus, recipe)
         samples = (batches[step][0].to(device) for step in range(_CALIBRATION_BATCHES))
