@@ -21,10 +21,11 @@ from tests.slots import axis, measure, photograph, slot
 
 SHARED = Path(__file__).resolve().parents[2] / "shared"
 TOLERANCE_PX, SHORTEST_PX, MARGIN_PX, CROP_PX = 5, 100, 20, 5500
+WIDER_PENS = ("3 x 3 square", "OpenCV 3", "5 px")
 # The map, its units per pixel, the pen, and whether it has an 8 px gap every 200 px.
 CASES = [
     *((name, 0.01, "3 px", gaps) for gaps in (False, True) for name in ("kb11", "kb7")),
-    *((name, 0.01, pen, False) for pen in ("3 x 3 square", "5 px") for name in ("kb11", "kb7")),
+    *((name, 0.01, pen, False) for pen in WIDER_PENS for name in ("kb11", "kb7")),
     *(
         (name, pixel, "3 px", gaps)
         for name, pixel in (("pontrelli", 0.01), ("hastholmen", 3.0))
@@ -52,6 +53,9 @@ def drawn(lines, pen, shape):
     if pen == "3 x 3 square":
         hairlines = scorer.rasterize(list(lines), shape, default_value=255, dtype="uint8")
         return cv2.dilate(hairlines, np.ones((3, 3), np.uint8))
+    if pen == "OpenCV 3":
+        vertices = [np.int32(shapely.get_coordinates(line)) for line in lines]
+        return cv2.polylines(np.zeros(shape, np.uint8), vertices, False, 255, 3)
     return draw(lines, int(pen.split()[0]), shape)
 
 

@@ -1,4 +1,4 @@
-"""Time and peak memory of `trace`, and of measuring its traces' apertures.
+"""Time and peak memory of `trace`, and of `analyse` with the image, which measures apertures.
 
     python -m benchmarks.tracing_speed [MEGAPIXELS ...]
 
@@ -17,15 +17,10 @@ from pathlib import Path
 
 import cv2
 import numpy as np
-import shapely
 
 from fracture_mapper import api
-from fracture_mapper.analysis.aperture.profiles import measure_apertures
-from fracture_mapper.analysis.vectors import read_layer
-from fracture_mapper.detection.imagery import open_imagery
 from fracture_mapper.detection.probability import CERTAIN, create_probability
 from fracture_mapper.detection.rasters import Grid, create_raster
-from fracture_mapper.job import Job
 from tests.drawing import draw, ray
 from tests.files import CENTIMETRE_GRID, UTM
 
@@ -58,11 +53,9 @@ def trace(folder):
     return api.trace(folder / "probability.tif", folder / "traces.gpkg")["trace_count"]
 
 
-def aperture(folder):
-    with open_imagery(folder / "image.tif") as imagery:
-        lines = read_layer(folder / "traces.gpkg", "traces").geometry
-        in_pixels = shapely.transform(lines, imagery.grid.to_pixels)
-        return len(measure_apertures(Job(), imagery, in_pixels).median)
+def analyse(folder):
+    result = api.analyse(folder / "traces.gpkg", folder / "result.gpkg", image=folder / "image.tif")
+    return result["trace_count"]
 
 
 def timed(task, *arguments):
@@ -78,7 +71,7 @@ if __name__ == "__main__":
         for size in map(float, sys.argv[1:] or (100, 1000)):
             with tempfile.TemporaryDirectory() as scratch:
                 pool.submit(write_scene, Path(scratch), size).result()
-                for stage in (trace, aperture):
+                for stage in (trace, analyse):
                     count, wall, cpu, peak = pool.submit(timed, stage, Path(scratch)).result()
                     print(
                         f"{stage.__name__}: {size:g} MP, {count} traces, {wall:.1f} s "

@@ -17,6 +17,7 @@ from fracture_mapper.analysis.network.topology import Network
 from fracture_mapper.analysis.site import Site
 from fracture_mapper.analysis.vectors import reproject
 from fracture_mapper.detection.imagery import open_imagery
+from fracture_mapper.errors import OptionError
 from fracture_mapper.job import Job
 
 SNAP_PIXELS = 1.0
@@ -34,14 +35,18 @@ class Ruler(Protocol):
 
 def tolerance(site: Site, area: shapely.Geometry) -> float:
     """The snapping tolerance: as given, or a pixel, or else well below the network's own scale."""
-    if site.settings.get("snap"):
-        return float(site.settings["snap"])
-    if site.pixel:
+    given = site.settings.get("snap")
+    if site.pixel and not given:
         return site.pixel * SNAP_PIXELS
     lines = site.frame.to_ground(site.traces.geometry)
     lengths = shapely.length(lines)
-    if not len(lengths):
-        return math.nan
+    if given and lengths[lengths <= given].sum() > lengths.sum() / 2:
+        raise OptionError(
+            f"--snap {given:g} is longer than most of the traces, which would be left out; give a "
+            "smaller one, in metres, or --snap 0 to have it chosen."
+        )
+    if given or not len(lengths):
+        return float(given or math.nan)
     spaces = (area.area, shapely.box(*shapely.total_bounds(lines)).area)
     scale = min([np.median(lengths), *(space / lengths.sum() for space in spaces if space)])
     # A round number is easy to report, and does not move with the CRS or with a few edits.

@@ -13,11 +13,14 @@ class Allowances:
     distortion: float  # how far from a node a band is not to be trusted, in band widths
     near_arm: float  # pixels over which direction is taken, times the root of the band's width
     gap: float  # pixels of bare rock that no link crosses
+    remoteness: float  # what a link of the greatest length costs, so that the nearer of two wins
     shortfall: float  # pixels by which a band may miss a host or an edge, and still end on it
 
 
-FOR_MASKS = Allowances(distortion=0.55, near_arm=5.0, gap=14.0, shortfall=3.0)
-FOR_PROBABILITIES = Allowances(distortion=1.0, near_arm=8.0, gap=26.0, shortfall=8.0)
+FOR_MASKS = Allowances(distortion=0.55, near_arm=5.0, gap=13.0, remoteness=0.9, shortfall=3.0)
+FOR_PROBABILITIES = Allowances(
+    distortion=1.0, near_arm=8.0, gap=26.0, remoteness=0.35, shortfall=8.0
+)
 
 
 def allowances(is_mask: bool) -> Allowances:

@@ -55,7 +55,6 @@ _NEIGHBOURS = 16
 _SAMPLES = 32
 _LANE = 0.3  # band widths either side of a link in which marks count too
 _LEAST_GAP_PX = 2.0
-_REACH_COST = 0.35  # of a link as long as the reach, so that the nearer of two equals wins
 
 
 @dataclass(frozen=True)
@@ -103,7 +102,7 @@ def link(
     fixed = (
         (gap / allowance.gap) ** 4
         + ((1 - weaker / stronger) / _STRENGTH_LOST) ** 2
-        + _REACH_COST * length / (_REACH_WIDTHS * links.width)
+        + allowance.remoteness * length / (_REACH_WIDTHS * links.width)
     )
     corner = (stems.node[a] == stems.node[b]) & (stems.degree[a] == 2)
     pixels = np.where(bare, _GAP_OFFSET_PX, _OFFSET_SCALED * np.sqrt(links.width))

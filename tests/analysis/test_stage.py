@@ -12,7 +12,7 @@ import shapely
 from fracture_mapper import api
 from fracture_mapper.analysis.fields import LAYERS
 from fracture_mapper.analysis.site import check_options
-from fracture_mapper.errors import FractureMapperError, InputError
+from fracture_mapper.errors import FractureMapperError, InputError, OptionError
 from fracture_mapper.job import Job
 from fracture_mapper.operations.analysis import ANALYSE
 from tests.files import UTM, write_raster
@@ -186,3 +186,8 @@ def test_options_can_be_checked_against_an_image_before_it_is_mapped(tmp_path):
     for wrong in ({"sets": "many"}, {"face": "80/90"}, {"pixel_size": 0.5}, {"area": far}):
         with pytest.raises(FractureMapperError):
             check_options(Job(), image, defaults | wrong)
+
+
+def test_a_tolerance_that_would_swallow_the_traces_is_refused(tmp_path):
+    with pytest.raises(OptionError, match="--snap 20 is longer than most"):
+        analysed(tmp_path, SMALL, snap=20)

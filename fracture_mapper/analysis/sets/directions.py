@@ -30,7 +30,7 @@ SHOULDER_SPREADS = 3.5
 SHOULDER_DEG = (15.0, 28.0)
 WRINKLE_SHARE, WRINKLE_SPREADS = 0.1, 2.5  # so small a hump, so far inside another, is part of it
 VALLEY = 0.5  # of the lower peak
-SIGNIFICANT = 8.0  # gain in log-likelihood, which chance gives about once in 200 times
+SIGNIFICANT = (5.0, 8.0)  # gains in log-likelihood that chance seldom gives, in few and many traces
 BACKGROUND_SIGNIFICANT = 3.0
 # In a larger sample every wrinkle is significant, though it is of no use to an engineer.
 LARGEST_SAMPLE = 1000
@@ -66,13 +66,15 @@ def find_sets(angles: Floats, lengths: Floats, count: int | None = None) -> Indi
     histogram = _histogram(angles, weights)
     fits = _ever_richer(histogram, tightest)
     chosen, ahead = next(fits), list(itertools.islice(fits, LOOK_AHEAD))
-    needed = min(max(price, SIGNIFICANT), 1.25 * sample)
+    # The fewer the traces, the fewer chance clumps there are to guard against.
+    chance = float(np.clip(1.7 * math.log(sample), *SIGNIFICANT))
+    needed, further = min(max(price, chance), 1.25 * sample), np.clip(math.log(sample), 3, 5)
     while any(
-        (fit.likelihood - chosen.likelihood) * sample >= needed + extra * max(price, 5)
+        (fit.likelihood - chosen.likelihood) * sample >= needed + extra * max(price, further)
         for extra, fit in enumerate(ahead)
     ):
         chosen, *ahead = *ahead, *itertools.islice(fits, 1)
-        needed = price
+        needed, further = price, 5
     if len(chosen.means):
         bare = _without_background(chosen, histogram, tightest)
         needless = (chosen.likelihood - bare.likelihood) * sample < BACKGROUND_SIGNIFICANT

@@ -59,6 +59,12 @@ def test_a_few_parallel_traces_are_a_set(sets):
     assert len({*ids}) == len({*zip(ids, planted, strict=True)}) == len(sets)
 
 
+def test_two_broad_sets_show_in_a_small_sample():
+    rng = np.random.default_rng(0)
+    samples = (mixed(rng, [(0, 8, 16), (90, 14, 14)], 6) for _ in range(40))
+    assert np.mean([SetRule().apply(*sample).ids.max() == 2 for sample in samples]) >= 0.6
+
+
 @pytest.mark.parametrize("seed", range(5))
 def test_the_tails_of_wide_sets_are_not_taken_for_random_traces(seed):
     sets = [(5, 12, 300), (65, 12, 250), (125, 12, 200)]
@@ -68,7 +74,9 @@ def test_the_tails_of_wide_sets_are_not_taken_for_random_traces(seed):
 @pytest.mark.parametrize("count", [10, 20, 200, 5000])
 def test_isotropic_directions_seldom_give_a_set(count):
     rng = np.random.default_rng(0)
-    assert sum(find_sets(*mixed(rng, [], count)).any() for _ in range(40)) <= 2
+    assert sum(find_sets(*mixed(rng, [], count)).any() for _ in range(40)) <= (
+        4 if count < 100 else 1
+    )
 
 
 @given(st.floats(0, 180), st.sampled_from([1, -1]))
