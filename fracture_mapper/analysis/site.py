@@ -53,6 +53,8 @@ def read_site(job: Job, path: Path, options: dict[str, Any]) -> Site:
     home = job.current(options["settings_from"] or path)
     earlier = find_result(job, home)
     traces = read_lines(job.current(path), job.warn, options["layer"])
+    if not (len(traces) or earlier):
+        job.warn(f"{path.name} holds no lines, so the rock is measured as unfractured.")
     settings = _settings(earlier, options)
     image = options["image"] or _recorded_image(job, earlier)
     if image:

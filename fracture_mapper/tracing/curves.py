@@ -202,7 +202,7 @@ def least(values: Floats, group: Indices) -> Indices:
 
 
 def norm(vectors: Floats) -> Floats:
-    return np.sqrt(np.square(vectors[..., 0]) + np.square(vectors[..., 1]))
+    return np.asarray(np.sqrt(np.square(vectors[..., 0]) + np.square(vectors[..., 1])))
 
 
 def unit(vectors: Floats) -> Floats:

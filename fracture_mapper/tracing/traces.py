@@ -46,7 +46,10 @@ def find_traces(
     with job.part(0.0, 0.6):
         graph, incomplete = read_graph(job, raster, floor, side)
     nothing = Traces(np.empty(0, object), np.empty(0), incomplete)
-    stems = stems_of(split_at_corners(cleaned(graph)), allowances(raster.is_mask).distortion)
+    for step in (cleaned, split_at_corners):  # each graph is let go as soon as the next is made
+        job.progress(0.6, "Cleaning the skeleton")
+        graph = step(graph)
+    stems = stems_of(graph, allowances(raster.is_mask).distortion)
     del graph
     if not len(stems.curves):
         return nothing

@@ -191,3 +191,9 @@ def test_options_can_be_checked_against_an_image_before_it_is_mapped(tmp_path):
 def test_a_tolerance_that_would_swallow_the_traces_is_refused(tmp_path):
     with pytest.raises(OptionError, match="--snap 20 is longer than most"):
         analysed(tmp_path, SMALL, snap=20)
+
+
+def test_a_file_with_no_lines_is_pointed_out(tmp_path):
+    result = analysed(tmp_path, [])
+    assert result["p21"] == 0
+    assert any("holds no lines" in warning for warning in result["warnings"])

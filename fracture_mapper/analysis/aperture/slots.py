@@ -96,7 +96,8 @@ def _between(profiles: Floats, places: Floats) -> Floats:
     first = SAMPLES * np.arange(len(profiles))[:, None]
     a, b, c, d = (profiles.take(first + (before + k).clip(0, SAMPLES - 1)) for k in (-1, 0, 1, 2))
     t = places - before
-    return b + t / 2 * (c - a + t * (2 * a - 5 * b + 4 * c - d + t * (3 * (b - c) + d - a)))
+    bend = 2 * a - 5 * b + 4 * c - d + t * (3 * (b - c) + d - a)
+    return np.asarray(b + t / 2 * (c - a + t * bend))
 
 
 def true_widths(apparent: Floats, shapes: Floats) -> Floats:

@@ -13,9 +13,9 @@ from fracture_mapper.analysis.dsm.surface import Surface, frame_axes
 from fracture_mapper.analysis.fields import LAYERS, MODES, PLANAR, TOPPLING, WEDGE, types_of
 from fracture_mapper.analysis.joints.space import surface_of
 from fracture_mapper.analysis.kinematics.rules import Rules
-from fracture_mapper.analysis.kinematics.screening import JointSet, Row, Screening, Traces
+from fracture_mapper.analysis.kinematics.screening import JointSet, Screening, Traces
 from fracture_mapper.analysis.kinematics.zones import LocalSlope
-from fracture_mapper.analysis.layers import Column, Floats, Layer
+from fracture_mapper.analysis.layers import Column, Floats, Layer, Row
 from fracture_mapper.analysis.poles import facing, normal, parse_orientation
 from fracture_mapper.analysis.result import FILE_SETTINGS, Result, find_result, write_result
 from fracture_mapper.errors import InputError, OptionError

@@ -13,7 +13,7 @@ from rasterio import Affine, features
 
 from fracture_mapper.analysis.dsm.surface import Surface, normals_of
 from fracture_mapper.analysis.kinematics.rules import Flags
-from fracture_mapper.analysis.layers import Floats
+from fracture_mapper.analysis.layers import Flags, Floats
 from fracture_mapper.analysis.vectors import polygon_parts
 
 _USUAL_WINDOW_M = 2.0
