@@ -113,7 +113,7 @@ def train_once(
         "target": recipe.target,
         "preprocessing": recipe.preprocessing,
         "licence": recipe.licence or card.get("licence", ""),
-        "training_data": card.get("training_data", []) + used,
+        "training_data": [old for old in card.get("training_data", []) if old not in used] + used,
         "recipe": settings | {"steps": history.step},
         "curves": history.curve,
         "scores": {},
