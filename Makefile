@@ -1,6 +1,7 @@
 # Everything installs into .venv, .qgis and build, and needs only Python, make and git.
 
 PYTHON ?= python3
+DATA ?= ../shared/data
 ENGINE_REQUIREMENTS := fracture_mapper/processing/requirements
 BIN := .venv/bin
 UV := build/uv/bin/uv
@@ -13,7 +14,7 @@ LOCK := $(UV) pip compile --quiet --universal --python-version 3.11 --generate-h
 	--no-header --no-annotate $(LOCK_OPTIONS)
 BENCHMARKS = $(shell grep -l __main__ benchmarks/[a-z]*.py)
 
-.PHONY: help demo test test-engine test-qgis lint scan package bench bench-gpu reference lock
+.PHONY: help demo test test-engine test-qgis lint scan package bench bench-gpu weights reference lock
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "make %-12s %s\n", $$1, $$2 }' Makefile
@@ -48,6 +49,11 @@ bench: .venv/.dev build/geoai/.ready ## Run every benchmark; leave the machine o
 bench-gpu: .venv/.dev ## Check that a CUDA GPU maps as the CPU does, and time it
 	$(BIN)/pytest tests/models -k cuda
 	$(BIN)/python benchmarks/detection.py --device cuda --megapixels 1000
+
+weights: .venv/.dev ## Train the shipped models again, from DATA=../shared/data
+	@set -e; for name in msem-base msem-light msem; do test -e runs/$$name.onnx || \
+		$(BIN)/fracture-mapper train "$(DATA)" --recipe $$name -o runs/$$name.onnx; done
+	cp runs/msem-light.onnx runs/msem.onnx fracture_mapper/models/weights/
 
 reference: $(if $(wildcard $(BIN)/python),,.venv/.engine) ## Write docs/reference.md from the declarations
 	$(BIN)/python -m scripts.reference
