@@ -12,7 +12,6 @@ from numpy.typing import NDArray
 from rasterio import Affine, features
 
 from fracture_mapper.analysis.dsm.surface import Surface, normals_of
-from fracture_mapper.analysis.kinematics.rules import Flags
 from fracture_mapper.analysis.layers import Flags, Floats
 from fracture_mapper.analysis.vectors import polygon_parts
 
