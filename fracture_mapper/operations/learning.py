@@ -15,7 +15,7 @@ LABEL_OPTIONS = (
     Parameter(
         "labels",
         Kind.LINES,
-        "Correct traces",
+        "Corrected traces",
         "Every fracture in the labelled area of the orthophoto, as lines.",
     ),
     Parameter(

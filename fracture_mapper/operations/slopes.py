@@ -1,5 +1,7 @@
 """The declarations of the operations in three dimensions."""
 
+from dataclasses import replace
+
 from .common import GEOPACKAGE, RESULT
 from .schema import Headline, Kind, Layer, Operation, Parameter
 
@@ -44,7 +46,7 @@ KINEMATICS = Operation(
     "added. It tells which failures the geometry allows; it is not a factor of safety.",
     function="fracture_mapper.analysis.kinematics.stage:kinematics",
     input=RESULT,
-    output=GEOPACKAGE,
+    output=replace(GEOPACKAGE, label="Screened result"),
     options=(
         Parameter(
             "slope",

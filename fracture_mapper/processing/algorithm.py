@@ -27,6 +27,10 @@ from .request import Request
 from .results import ResultGroup, layer_uris
 
 
+def _is_temporary(path: Path) -> bool:
+    return path.is_relative_to(QgsProcessingUtils.tempFolder())
+
+
 class OperationAlgorithm(QgsProcessingAlgorithm):
     def __init__(self, operation: Operation) -> None:
         super().__init__()
@@ -110,6 +114,9 @@ class OperationAlgorithm(QgsProcessingAlgorithm):
                 summary = engine.call(self._python, operation, values, feedback, self._open.release)
         finally:
             self._open.restore([layer.name for layer in self._layers])
+        for path in self._files():
+            if path.suffix == ".onnx" and _is_temporary(path):
+                feedback.pushWarning(f"QGIS deletes {path} when it closes; copy it to keep it.")
         if self._group:
             self._load(self._group, summary, context)
         return self._outputs(summary)
@@ -129,7 +136,7 @@ class OperationAlgorithm(QgsProcessingAlgorithm):
         if not project:
             return
         output = self._request.outputs[self._to_load[0]]
-        is_temporary = output.is_relative_to(QgsProcessingUtils.tempFolder())
+        is_temporary = _is_temporary(output)
         name = self.displayName() if is_temporary else output.stem
         self._group = ResultGroup(project, name, is_temporary, self._files())
 

@@ -13,6 +13,7 @@ from typing import Any
 
 from qgis.core import QgsApplication, QgsProcessingException, QgsProcessingFeedback
 
+from ..operations.mapping import MAP
 from ..operations.schema import OUTPUT_KINDS, Operation
 from .child import Child, clean_environment
 
@@ -145,8 +146,9 @@ def _remove_unfinished(operation: Operation, values: Mapping[str, Any], pid: int
 
 
 def _in_dialog_terms(sentence: str, operation: Operation) -> str:
-    """The engine speaks of `--pixel-size`, which the dialog calls by its label."""
-    labels = {option.flag: f"“{option.label}”" for option in operation.options if option.in_qgis}
+    """The engine speaks of `--pixel-size`, which this dialog or map's calls by its label."""
+    options = (*MAP.options, *operation.options)
+    labels = {option.flag: f"“{option.label}”" for option in options if option.in_qgis}
     return re.sub(r"(?<![^\s(])--[a-z-]+", lambda flag: labels.get(flag[0], flag[0]), sentence)
 
 

@@ -173,8 +173,11 @@ def _fetch_uv(feedback: QgsProcessingFeedback) -> str:
 
 def _qgis_python() -> str:
     """On Windows and macOS `sys.executable` is QGIS itself."""
-    program = Path(sys.executable).parent
-    places = (Path(sys.prefix), Path(sys.prefix, "bin"), program, program / "bin")
+    program, prefix = Path(sys.executable).parent, Path(sys.prefix)
+    # In the macOS bundle only this wrapper tells Python where its library is.
+    if wrapper := shutil.which("python", path=prefix.parent / "MacOS"):
+        return wrapper
+    places = (prefix, prefix / "bin", program, program / "bin")
     path = os.pathsep.join(str(place) for place in places)
     names = ("python{}.{}".format(*sys.version_info), "python3", "python")
     return next(filter(None, (shutil.which(name, path=path) for name in names)), "python3")

@@ -90,10 +90,11 @@ def definitions(
     _constrain(definition, parameter)
     if parameter.kind is not Kind.MODEL:
         return [definition]
-    chooser = QgsProcessingParameterFile(f"{name}_FILE", f"{parameter.label} file", optional=True)
+    chooser = QgsProcessingParameterFile(f"{name}_FILE", "Or a model of your own", optional=True)
     chooser.setHelp(f"A file of your own, to use in place of “{parameter.label}”.")
     chooser.setFileFilter(_input_filter(parameter))
-    chooser.setFlags(chooser.flags() | _FLAG.FlagAdvanced)
+    if parameter.advanced:
+        chooser.setFlags(chooser.flags() | _FLAG.FlagAdvanced)
     return [definition, chooser]
 
 
@@ -106,6 +107,8 @@ def _constrain(definition: QgsProcessingParameterDefinition, parameter: Paramete
             definition.setMinimum(parameter.minimum)
         if parameter.maximum is not None:
             definition.setMaximum(parameter.maximum)
+        if kind is Kind.NUMBER and parameter.default is not None:  # rather than 30.000000
+            definition.setMetadata({"widget_wrapper": {"decimals": 2}})
     elif kind is Kind.CHOICE:
         definition.setOptions(list(parameter.choices))
         definition.setUsesStaticStrings(True)  # a saved model then survives a change of order

@@ -85,8 +85,11 @@ class Plugin:
         message = bar.createMessage(NAME, problem)
         button = QPushButton(f"{engine.INSTALLER_TITLE}…", message)
         button.clicked.connect(lambda: self._open(InstallEngine.NAME))
-        button.clicked.connect(message.dismiss)
         message.layout().addWidget(button)
+        # The engine may be installed from the Toolbox instead, or by another QGIS.
+        watch = QTimer(message)
+        watch.timeout.connect(lambda: engine.problem() or message.dismiss())
+        watch.start(2000)
         bar.pushWidget(message, Qgis.MessageLevel.Info, 0)
 
     def _open(self, algorithm: str) -> None:

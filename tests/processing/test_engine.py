@@ -11,7 +11,7 @@ from osgeo import gdal
 from qgis.core import QgsApplication, QgsProcessingException
 
 from fracture_mapper.processing.child import clean_environment
-from tests.processing.helpers import ENGINE, ROOT, Task, run, wait_until
+from tests.processing.helpers import ENGINE, ROOT, Task, rows, run, wait_until
 
 VARIABLE = "FRACTURE_MAPPER_PYTHON"
 
@@ -118,3 +118,15 @@ def test_the_engine_gets_nothing_of_qgis_but_keeps_the_users_settings(monkeypatc
     assert not [name for name in environment if name.startswith(("PYTHON", "PROJ_", "QT_"))]
     assert "GDAL_DATA" in before.keys() - environment.keys()
     assert os.environ == before
+
+
+def test_of_two_runs_to_one_geopackage_neither_loses_the_others_layers(result):
+    names = {"intensity": "intensity", "scanline": "scanline_log"}
+    tasks = {name: Task(name, INPUT=result, OUTPUT=result) for name in names}
+    assert any([task.wait().succeeded for task in tasks.values()])  # noqa: C419 (waits for both)
+    for name, task in tasks.items():
+        if task.succeeded:
+            assert rows(result, names[name])
+        else:
+            assert "slope.gpkg" in task.feedback.textLog()
+    assert len(rows(result, "traces")) == 6

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 from qgis.core import QgsProcessingException
 
-from fracture_mapper.processing import engine
+from fracture_mapper.processing import engine, installer
 from tests.processing.helpers import ENGINE, ROOT, Task, run, wait_until
 
 
@@ -49,3 +49,13 @@ def test_an_upgrade_with_other_libraries_asks_for_a_new_install(monkeypatch, tmp
     (tmp_path / "engine.txt").write_text("numpy==9.9")
     monkeypatch.setattr(engine, "REQUIREMENTS", tmp_path)
     assert "needs other libraries" in engine.problem()
+
+
+def test_the_macos_bundles_python_is_started_through_its_wrapper(monkeypatch, tmp_path):
+    programs = tmp_path / "QGIS.app" / "Contents" / "MacOS"
+    programs.mkdir(parents=True)
+    for name in ("QGIS", "python", "python{}.{}".format(*sys.version_info)):
+        (programs / name).touch(0o755)
+    monkeypatch.setattr(sys, "executable", str(programs / "QGIS"))
+    monkeypatch.setattr(sys, "prefix", str(programs.with_name("Frameworks")))
+    assert installer._qgis_python() == str(programs / "python")

@@ -47,6 +47,7 @@ def test_the_everyday_dialog_is_short():
     parameters = algorithm("map").parameterDefinitions()
     everyday = [p for p in parameters if not (p.flags() & FLAG.FlagAdvanced or p.isDestination())]
     assert len(everyday) <= 9
+    assert "MODEL_FILE" in [p.name() for p in everyday], "a taught model must be easy to choose"
 
 
 def test_the_report_is_an_output_for_the_results_viewer():

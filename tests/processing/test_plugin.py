@@ -3,11 +3,15 @@
 import json
 import os
 import subprocess
+from types import SimpleNamespace
 
 import pytest
+from qgis.gui import QgsMessageBar
 
+from fracture_mapper.processing import engine
+from fracture_mapper.processing.plugin import Plugin
 from scripts.package import stage
-from tests.processing.helpers import rows
+from tests.processing.helpers import ENGINE, rows, wait_until
 
 
 @pytest.fixture(scope="module")
@@ -41,3 +45,12 @@ def test_the_example_model_gives_what_map_does(plugins, image, tmp_path):
         assert rows(staged, table) == rows(whole, table)
     assert (tmp_path / "staged.html").stat().st_size > 10_000
     assert list(plugins.glob("fracture_mapper/__pycache__/runner.*")), "its own code was not run"
+
+
+def test_the_offer_to_install_goes_once_there_is_an_engine(monkeypatch):
+    monkeypatch.delenv(engine.VARIABLE)
+    bar = QgsMessageBar()
+    Plugin(SimpleNamespace(messageBar=lambda: bar))._offer_installer(engine.problem())
+    assert len(bar.items()) == 1
+    monkeypatch.setenv(engine.VARIABLE, str(ENGINE))
+    wait_until(lambda: not bar.items(), 30)

@@ -1,0 +1,57 @@
+"""The tutorials' steps that no other test takes inside QGIS."""
+
+import numpy as np
+import pytest
+from osgeo import gdal
+from qgis.core import QgsFeature, QgsGeometry, QgsProcessingException, QgsVectorLayer
+
+from tests.processing.helpers import Task, open_layer, rows, run
+
+
+def drawn(project, shape):
+    """A scratch layer as QGIS offers it: in degrees, even on a photo, and with its edit unsaved."""
+    layer = QgsVectorLayer(f"{shape.split()[0]}?crs=EPSG:4326", "drawn", "memory")
+    project.addMapLayer(layer)
+    feature = QgsFeature()
+    feature.setGeometry(QgsGeometry.fromWkt(shape))
+    layer.startEditing()
+    layer.addFeature(feature)
+    return layer
+
+
+def test_a_plain_photo_is_scaled_by_a_drawn_line_and_teaches_a_model(project, image, tmp_path):
+    photo, result = tmp_path / "face.png", tmp_path / "face.gpkg"
+    gdal.Translate(str(photo), str(image))
+    outline = drawn(project, "Polygon ((10 -10, 310 -10, 310 -310, 10 -310, 10 -10))")
+    scale = {"SCALE_LINE": drawn(project, "LineString (50 -300, 250 -300)"), "SCALE_LENGTH": 1}
+    mapped = run("map", INPUT=photo, AREA=outline, OUTPUT=result, **scale)
+    assert mapped["AREA_M2"] == pytest.approx(1.5**2)
+
+    labels = {"INPUT": photo, "LABELS": open_layer(result, "traces"), "AREA": outline}
+    teaching = Task("train", STEPS=1, HOLDOUT=0, OUTPUT="TEMPORARY_OUTPUT", **labels).wait()
+    assert "copy it to keep it" in teaching.feedback.textLog()
+    assert run("evaluate", MODEL_FILE=teaching.outputs["OUTPUT"], **labels)["TRACE_F1"] > 0.8
+
+
+def test_a_point_cloud_goes_to_a_screened_slope(tmp_path):
+    across, up = np.random.default_rng(0).random((2, 40_000))
+    shade = 160 - 130 * (np.abs(across - 0.5) < 0.012) + np.arange(len(up)) % 9
+    header = ["ply", "format ascii 1.0", f"element vertex {len(up)}"]
+    header += [f"property float {axis}" for axis in "xyz"]
+    header += [f"property uchar {colour}" for colour in ("red", "green", "blue")]
+    points = np.transpose([across, up / np.tan(np.radians(70)), up, shade, shade, shade])
+    heading = "\n".join([*header, "end_header"])
+    np.savetxt(
+        tmp_path / "wall.ply", points, "%.4f %.4f %.4f %d %d %d", header=heading, comments=""
+    )
+
+    face = run("faceortho", INPUT=tmp_path / "wall.ply", OUTPUT=tmp_path / "wall.tif")
+    assert (face["FACE_DIP_DEG"], face["FACE_DIP_DIRECTION_DEG"]) == pytest.approx((70, 180), abs=1)
+    result = run("map", INPUT=face["OUTPUT"], OUTPUT=tmp_path / "wall.gpkg")["OUTPUT"]
+    assert run("kinematics", INPUT=result, JOINTS="45/185", OUTPUT=result)["PLANAR_SETS"] == 1
+    assert rows(result, "kinematic_zones")
+
+
+def test_a_remedy_in_another_dialog_is_called_by_its_label(result):
+    with pytest.raises(QgsProcessingException, match="“Surface model"):
+        run("kinematics", INPUT=result, OUTPUT=result)
