@@ -6,6 +6,7 @@ centre of the pixel at array index [r, c] is (c + 0.5, r + 0.5).
 
 from __future__ import annotations
 
+import re
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -18,7 +19,7 @@ import rasterio
 from numpy.typing import NDArray
 from rasterio import Affine
 from rasterio.crs import CRS
-from rasterio.env import set_gdal_config
+from rasterio.env import getenv, hasenv, set_gdal_config
 from rasterio.errors import NotGeoreferencedWarning, RasterioError
 from rasterio.windows import Window
 
@@ -33,8 +34,8 @@ _STRICT_READING = {
     "GDAL_ERROR_ON_LIBJPEG_WARNING": "TRUE",  # or a truncated JPEG reads as grey rock
     "GDAL_PNG_WHOLE_IMAGE_OPTIM": "NO",  # that fast path misses truncation
 }
-# GDAL's default cache is a share of RAM, which a big raster fills.
-GDAL_SETTINGS = {"GDAL_CACHEMAX": 256 * 2**20, **_STRICT_READING}
+_LEAST_CACHE, _MOST_CACHE = 48 * 2**20, 2**30
+_CACHED_ROWS = 2560  # the tallest block that any stage reads, with its margins
 
 
 @dataclass(frozen=True)
@@ -93,7 +94,7 @@ def _apply(transform: Affine, points: NDArray[Any]) -> NDArray[np.float64]:
 @contextmanager
 def open_raster(path: Path) -> Iterator[rasterio.DatasetReader]:
     """Open a raster for reading, or say why it cannot be used."""
-    with rasterio.Env(**GDAL_SETTINGS):
+    with rasterio.Env(**_STRICT_READING):
         try:
             with warnings.catch_warnings(action="ignore", category=NotGeoreferencedWarning):
                 dataset = rasterio.open(path)
@@ -116,7 +117,21 @@ def open_raster(path: Path) -> Iterator[rasterio.DatasetReader]:
                 )
             if dataset.transform.is_degenerate:
                 raise InputError(f"{path} has a pixel size of zero; mend its georeferencing.")
-            yield dataset
+            with _cache(dataset):
+                yield dataset
+
+
+def _cache(source: rasterio.DatasetReader | None = None) -> rasterio.Env:
+    """Size GDAL's cache, whose default is a share of RAM that a big raster fills.
+
+    Tiles need little. Strips span the raster, and would be decoded again for each block along
+    them. There is one cache for the process, so it never shrinks under another open raster.
+    """
+    need = getenv().get("GDAL_CACHEMAX", 0) if hasenv() else 0
+    if source and not (source.driver == "GTiff" and source.block_shapes[0][1] < source.width):
+        depth = sum(int(re.sub(r"\D", "", kind)) // 8 for kind in source.dtypes) + 1  # and a mask
+        need = max(int(need), min(source.width * depth * _CACHED_ROWS, _MOST_CACHE))
+    return rasterio.Env(GDAL_CACHEMAX=max(int(need), _LEAST_CACHE))
 
 
 @contextmanager
@@ -134,7 +149,7 @@ def create_raster(path: Path, grid: Grid, **profile: Any) -> Iterator[rasterio.i
     }
     try:
         with (
-            rasterio.Env(**GDAL_SETTINGS),
+            _cache(),
             warnings.catch_warnings(action="ignore", category=NotGeoreferencedWarning),
             rasterio.open(
                 path, "w", width=grid.width, height=grid.height, **placement, **layout | profile
