@@ -65,7 +65,7 @@ def read_site(job: Job, path: Path, options: dict[str, Any]) -> Site:
     elif traces.crs is None and options["area"] and not _gives_scale(options):
         traces = _as_area(job, traces, options["area"])
     if _gives_scale(options):
-        settings["metres_per_unit"] = _metres_per_unit(job, traces.crs, settings, options)
+        settings["metres_per_unit"] = _metres_per_unit(job, traces.crs, settings, options, image)
     elif options["surface"] == PLAN and on_earth(traces.crs):
         settings["metres_per_unit"] = None  # one recorded for a face no longer applies
     dsm = _face_and_dsm(settings, earlier, options, image)
@@ -92,7 +92,7 @@ def check_options(job: Job, image: Path, options: dict[str, Any]) -> None:
     SetRule.parse(options["sets"])
     grid, extent = _extent(image)
     crs, settings = as_crs(grid.crs), {"pixel_units": pixel_units(grid)}
-    scale = _metres_per_unit(job, crs, settings, options) if _gives_scale(options) else None
+    scale = _metres_per_unit(job, crs, settings, options, image) if _gives_scale(options) else None
     face = parse_orientation(options["face"], "--face") if options["face"] else None
     Frame.of(image, crs, extent, options["surface"], scale, face)
     if options["area"]:
@@ -169,7 +169,7 @@ def _gives_scale(options: dict[str, Any]) -> bool:
 
 
 def _metres_per_unit(
-    job: Job, crs: CRS | None, settings: Settings, options: dict[str, Any]
+    job: Job, crs: CRS | None, settings: Settings, options: dict[str, Any], image: Path | None
 ) -> float:
     size, path, metres = options["pixel_size"], options["scale_line"], options["scale_length"]
     if size and (path or metres):
@@ -184,6 +184,13 @@ def _metres_per_unit(
             f"{path} has {len(drawn)} lines where a scale line was expected; give a layer with "
             "that line alone, named scale if the file has others."
         )
+    if image:
+        grid, extent = _extent(image)
+        if not extent.intersects(reproject(drawn.geometry[0], drawn.crs, as_crs(grid.crs), path)):
+            raise InputError(
+                f"{path} has a scale line that is not on {image.name}; draw it over the image, in "
+                "a layer that has the project's CRS."
+            )
     return float(metres / reproject(drawn.geometry[0], drawn.crs, crs, path).length)
 
 

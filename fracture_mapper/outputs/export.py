@@ -27,6 +27,7 @@ from fracture_mapper.outputs.palette import set_colour
 from fracture_mapper.outputs.styles import set_name
 
 _BY_ENDING = {".csv": "csv", ".dxf": "dxf", ".txt": "fracpaq"}
+_ENDINGS = {"csv": [".csv", ".txt"], "dips": [".csv", ".txt"], "dxf": [".dxf"], "fracpaq": [".txt"]}
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n")
 _DXF_UNITS = {"METERS": 1.0, "FEET": 0.3048, "CENTIMETERS": 0.01, "MILLIMETERS": 0.001}
 # Map units this near to a ground unit, as in UTM, serve for it.
@@ -37,6 +38,8 @@ _BATCH = 10_000
 
 def export(job: Job, result: Path, output: Path, *, format: str, layer: str | None) -> Summary:
     format = _BY_ENDING[output.suffix.lower()] if format == "auto" else format
+    if output.suffix.lower() not in (endings := _ENDINGS[format]):
+        raise OptionError(f"{output} has the wrong ending for {format}; end it with {endings[0]}.")
     if layer and layer not in LAYERS:
         if format != "csv":
             raise OptionError(

@@ -132,3 +132,10 @@ def test_a_pixel_size_is_per_pixel_where_a_world_file_has_other_units(tmp_path):
     lines = write_shapes(tmp_path / "lines.gpkg", PHOTO_LINES, None)
     result = api.analyse(lines, tmp_path / "result.gpkg", image=image, pixel_size=0.1)
     assert values(result, "length_m") == pytest.approx([3, 2.5])
+
+
+def test_a_scale_line_must_lie_on_the_photo(tmp_path, photo):
+    lines = write_shapes(tmp_path / "lines.gpkg", PHOTO_LINES, None)
+    tape = write_shapes(tmp_path / "tape.gpkg", [[(1e6, -1e6), (3e6, -4e6)]], None, "tape")
+    with pytest.raises(InputError, match="scale line that is not on"):
+        api.analyse(lines, tmp_path / "a.gpkg", image=photo, scale_line=tape, scale_length=1.0)

@@ -144,3 +144,9 @@ def test_impossible_exports_say_why_and_leave_no_file(
     with pytest.raises(error, match=cause):
         api.export(result, tmp_path / name, **options)
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize(("kind", "name"), [("dxf", "a.csv"), ("dips", "a.dxf")])
+def test_a_format_must_suit_the_ending(result, tmp_path, kind, name):
+    with pytest.raises(OptionError, match="wrong ending"):
+        api.export(result, tmp_path / name, format=kind)
