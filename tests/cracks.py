@@ -32,4 +32,4 @@ def through(centre, degrees, length):
 def layer_and_pixels(path, name):
     layer = read_layer(path, name)
     xy = shapely.get_coordinates(layer.geometry)
-    return layer, np.transpose(~CENTIMETRE_GRID * xy.T)
+    return layer, np.transpose(~CENTIMETRE_GRID @ xy.T)
