@@ -122,6 +122,7 @@ def test_the_demo_finds_the_sets_that_were_drawn(tmp_path, capfd):
     assert status == 0
     azimuths = [found["azimuth_deg"] for found in summary["sets"] if found["set_id"]]
     assert azimuths == pytest.approx([70, 155, 25], abs=2)
+    assert all(found["spread_deg"] < 5 for found in summary["sets"] if found["set_id"])
     assert {path.suffix for path in tmp_path.iterdir()} == {".gpkg", ".tif", ".qml", ".html"}
 
 

@@ -15,11 +15,27 @@ class Allowances:
     gap: float  # pixels of bare rock that no link crosses
     remoteness: float  # what a link of the greatest length costs, so that the nearer of two wins
     shortfall: float  # pixels by which a band may miss a host or an edge, and still end on it
+    corner_arm: float  # band widths over which a corner is sought; a network rounds them off
+    corner: float  # degrees that no trace turns with no junction there to turn it aside
 
 
-FOR_MASKS = Allowances(distortion=0.55, near_arm=5.0, gap=13.0, remoteness=0.9, shortfall=3.0)
+FOR_MASKS = Allowances(
+    distortion=0.55,
+    near_arm=5.0,
+    gap=13.0,
+    remoteness=0.9,
+    shortfall=3.0,
+    corner_arm=2.0,
+    corner=50.0,
+)
 FOR_PROBABILITIES = Allowances(
-    distortion=1.0, near_arm=8.0, gap=26.0, remoteness=0.35, shortfall=8.0
+    distortion=1.0,
+    near_arm=8.0,
+    gap=26.0,
+    remoteness=0.35,
+    shortfall=8.0,
+    corner_arm=4.0,
+    corner=42.0,
 )
 
 

@@ -25,7 +25,6 @@ from fracture_mapper.tracing.curves import (
 _NARROWEST = 3.0  # pixels; in thinner bands the pixel, not the width, sets the size of artefacts
 _SPUR = 0.9
 _LOOP = 7.0
-_CORNER_ARM = 2.0
 _CORNER_DEGREES = 35.0
 _ROUNDS = 4
 
@@ -93,11 +92,11 @@ def _small_loops(graph: Graph) -> Flags:
     return np.asarray(unwanted)
 
 
-def split_at_corners(graph: Graph) -> Graph:
+def split_at_corners(graph: Graph, arm_widths: float) -> Graph:
     """Make a node of each sharp turn, where one fracture may have ended and another begun."""
     found = []
     for numbers, part in graph.branches.batches():
-        branch, along = _corners(part, graph.widths[numbers])
+        branch, along = _corners(part, arm_widths * graph.widths[numbers])
         found.append((numbers[branch], along))
     branch, along = (np.concatenate(parts) for parts in zip(*found, strict=True))
     pieces, source = graph.branches.split(branch, along, along)
@@ -106,11 +105,11 @@ def split_at_corners(graph: Graph) -> Graph:
     return Graph(pieces, node)
 
 
-def _corners(branches: Curves, widths: Floats) -> tuple[Indices, Floats]:
+def _corners(branches: Curves, arms: Floats) -> tuple[Indices, Floats]:
     """The branch of each corner, and how far along it the corner is."""
     owner = branches.owner
     along = branches.arc - branches.arc[branches.first][owner]
-    arm = _CORNER_ARM * widths[owner]
+    arm = arms[owner]
     here = branches.points[:, XY]
     behind, ahead = (branches.at(owner, along + side * arm)[:, XY] for side in (-1, 1))
     sharpness = np.abs(turn(here - behind, ahead - here))

@@ -37,7 +37,6 @@ from fracture_mapper.tracing.stems import Stems
 # Each of these, alone, makes a link cost 1. Scaled sizes are pixels times the root of the band's
 # width: a wide band is less exact than a thin one, but not in proportion.
 _BEND_DEGREES = 62.0
-_CORNER_DEGREES = 50.0  # with no junction there to turn a fracture aside
 _SMOOTH_DEGREES = 28.0  # a smaller turn than this, close to, is a curve and no corner
 _OFFSET_SCALED = 2.5
 _GAP_OFFSET_PX = 4.0
@@ -117,7 +116,7 @@ def link(
         cost = fixed + _NEAR_WEIGHT * close + (1 - _NEAR_WEIGHT) * distant
         # Cracks zigzag and they curve, so an unbroken band need only be straight at one scale.
         turned = (
-            links.misfit(far, _CORNER_DEGREES, np.inf),
+            links.misfit(far, allowance.corner, np.inf),
             links.misfit(near, _SMOOTH_DEGREES, np.inf),
         )
         lenient = fixed + np.where(corner, np.minimum(*turned), np.minimum(close, distant))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import shapely
@@ -46,10 +47,12 @@ def find_traces(
     with job.part(0.0, 0.6):
         graph, incomplete = read_graph(job, raster, floor, side)
     nothing = Traces(np.empty(0, object), np.empty(0), incomplete)
-    for step in (cleaned, split_at_corners):  # each graph is let go as soon as the next is made
+    allowance = allowances(raster.is_mask)
+    cut = partial(split_at_corners, arm_widths=allowance.corner_arm)
+    for step in (cleaned, cut):  # each graph is let go as soon as the next is made
         job.progress(0.6, "Cleaning the skeleton")
         graph = step(graph)
-    stems = stems_of(graph, allowances(raster.is_mask).distortion)
+    stems = stems_of(graph, allowance.distortion)
     del graph
     if not len(stems.curves):
         return nothing
