@@ -9,12 +9,11 @@ import argparse
 import json
 import math
 import multiprocessing
-import os
-import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
+
+from benchmarks.commands import COMMAND, timed
 
 SPACING = 0.005
 CHUNK = 1_000_000
@@ -46,17 +45,12 @@ def main() -> None:
         writer = multiprocessing.Process(target=write_cliff, args=(cloud, given.points))
         writer.start()
         writer.join()
-        command = [Path(sys.executable).with_name("fracture-mapper"), "face-ortho", cloud]
-        start = time.perf_counter()
-        with subprocess.Popen([*command, "-o", output, "--json"], stdout=subprocess.PIPE) as run:
-            usage = os.wait4(run.pid, 0)[2]
-            seconds = time.perf_counter() - start
-            summary = json.loads(run.communicate()[0])
-    peak = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+        cost = timed(COMMAND, "face-ortho", cloud, "-o", output, "--json")
+    summary = json.loads(cost.printed)
     print(
         f"face-ortho, {summary['points']:,} points of {given.format.upper()} to "
-        f"{summary['width']} x {summary['height']} px: {seconds:.1f} s, "
-        f"{usage.ru_utime + usage.ru_stime:.1f} s of CPU, {peak / 1e9:.2f} GB at the peak"
+        f"{summary['width']} x {summary['height']} px: {cost.seconds:.1f} s, "
+        f"{cost.cpu_seconds:.1f} s of CPU, {cost.gigabytes:.2f} GB at the peak"
     )
 
 
