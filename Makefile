@@ -51,7 +51,8 @@ bench-gpu: .venv/.dev ## Check that a CUDA GPU maps as the CPU does, and time it
 	$(BIN)/python benchmarks/detection.py --device cuda --megapixels 1000
 
 weights: .venv/.dev ## Train the shipped models again, from DATA=../shared/data
-	@set -e; for name in msem-base msem-light msem; do test -e runs/$$name.onnx || \
+	@set -e; for name in msem-base msem-light-averaged msem-light msem-distilled msem; do \
+		test -e runs/$$name.onnx || \
 		$(BIN)/fracture-mapper train "$(DATA)" --recipe $$name -o runs/$$name.onnx; done
 	cp runs/msem-light.onnx runs/msem.onnx fracture_mapper/models/weights/
 

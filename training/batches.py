@@ -77,7 +77,7 @@ class Batches(Dataset[Batch]):
         if key not in self._scenes:
             self._scenes = {k: kept for k, kept in self._scenes.items() if k[1] >= oldest}
             seed = [recipe.seed, self._rank, *key]
-            made = scene(seed, self._corpus.materials, recipe.blasted_share)
+            made = scene(seed, self._corpus.materials, recipe.blasted_share, recipe.planar_share)
             rgb = enhance_image(made.example.rgb, parse_steps(recipe.preprocessing))
             self._scenes[key] = replace(made, example=replace(made.example, rgb=rgb))
         return self._scenes[key].example, self._scenes[key].scales

@@ -69,6 +69,7 @@ class Recipe:
     augmentation: str = "strong"
     synthetic_share: float = 0.0
     blasted_share: float = 0.25
+    planar_share: float = 0.0  # of the synthetic scenes, with dead straight joints on smooth rock
     backgrounds: str = ""
     backgrounds_credit: str = ""
     holdout: float = 0.2

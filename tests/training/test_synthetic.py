@@ -13,7 +13,7 @@ seeds = st.integers(0, 10**6)
 
 @given(seeds)
 def test_a_scene_follows_from_its_seed(seed):
-    first, second = (scene([seed], Materials(), 0.4).example for _ in range(2))
+    first, second = (scene([seed], Materials(), 0.4, 0.2).example for _ in range(2))
     assert (first.rgb == second.rgb).all()
     assert (first.distance == second.distance).all()
     assert first.rgb.std() > 0

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import cv2
 import numpy as np
@@ -11,8 +11,8 @@ import numpy as np
 from ..examples import FULL_WEIGHT, Array, Example
 from . import clutter, surfaces
 from .blocks import cut_ledges, doubt_unseen, peel_sheets, pile_blocks
-from .canvas import Canvas, blurred
-from .joints import network, open_slots, raise_step
+from .canvas import Canvas, Stencil, blurred
+from .joints import mark, network, new_joint, open_slots, raise_step
 from .light import light
 
 SIZE = 384
@@ -33,10 +33,15 @@ class Scene:
     scales: tuple[float, float]  # the least and most that it may be enlarged
 
 
-def scene(seed: Sequence[int], materials: Materials, blasted_share: float) -> Scene:
+def scene(
+    seed: Sequence[int], materials: Materials, blasted_share: float, planar_share: float = 0.0
+) -> Scene:
     canvas = Canvas(SIZE, np.random.default_rng(seed))
-    blasted = canvas.chance(blasted_share)
-    if blasted:
+    planar = planar_share > 0 and canvas.chance(planar_share)
+    blasted = not planar and canvas.chance(blasted_share)
+    if planar:
+        _planar_joints(canvas, materials)
+    elif blasted:
         _blasted_face(canvas, materials)
     elif materials.labelled and canvas.chance(0.25):
         _jointed_photo(canvas, materials)
@@ -80,6 +85,27 @@ def _outcrop(canvas: Canvas, materials: Materials) -> None:
         clutter.smear(canvas)
     if canvas.chance(0.08):
         clutter.open_sky(canvas)
+
+
+def _planar_joints(canvas: Canvas, materials: Materials) -> None:
+    """Even, dead straight joints, often level or plumb as bedding and its joints are on a face."""
+    grain, joints = canvas.log_between(0.005, 0.12), []
+    if canvas.chance(0.5):
+        surfaces.colour_rock(canvas, materials.rock, grain)
+    else:
+        canvas.albedo *= surfaces.rock_colour(canvas)
+        canvas.shade(np.exp(canvas.noise(canvas.log_between(1, 4)) * grain))
+    for _ in range(canvas.count(2, 6)):
+        angle = canvas.one_of((0.0, np.pi / 2, canvas.between(0, np.pi)))
+        centre, width = canvas.rng.uniform(0, SIZE, 2), canvas.log_between(1, 20)
+        joint = new_joint(canvas, centre, angle, canvas.log_between(200, 1200), width, 0)
+        joints.append(replace(joint, aperture=np.full(len(joint.along), width)))
+    slots = Stencil(SIZE)
+    for joint in joints:
+        half = joint.aperture / 2
+        slots.ribbon(joint.points(half), joint.points(-half), canvas.between(0.55, 0.95))
+        mark(canvas, joint)
+    canvas.shade(1 - slots.coverage())
 
 
 def _blasted_face(canvas: Canvas, materials: Materials) -> None:
