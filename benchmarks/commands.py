@@ -17,14 +17,14 @@ SAMPLE = ROOT / "fracture_mapper" / "sample" / "pavement.tif"
 
 # Run apart, because a child's peak memory is reported as at least its parent's.
 _MIRROR = """
-import sys, numpy as np, rasterio
+import pathlib, sys, numpy as np, rasterio
 from fracture_mapper.detection.rasters import Grid, create_raster
 with rasterio.open(sys.argv[1]) as source:
     pixels, side = source.read((1, 2, 3)), int(sys.argv[3])
     grid = Grid(side, side, source.transform, source.crs)
 rows, columns = (np.pad(np.arange(n), (0, max(side - n, 0)), "symmetric") for n in pixels.shape[1:])
-jpeg = {"compress": "jpeg", "photometric": "ycbcr", "jpeg_quality": 90}
-with create_raster(sys.argv[2], grid, count=3, dtype="uint8", **jpeg) as out:
+jpeg = {"compress": "jpeg", "photometric": sys.argv[4], "jpeg_quality": 90}
+with create_raster(pathlib.Path(sys.argv[2]), grid, count=3, dtype="uint8", **jpeg) as out:
     for window in grid.blocks(2048):
         down, across = window.toslices()
         out.write(pixels.take(rows[down], 1).take(columns[across], 2), window=window)
@@ -51,11 +51,13 @@ def timed(*command: object) -> Cost:
     return Cost(time.perf_counter() - began, usage.ru_utime + usage.ru_stime, peak / 1e9, printed)
 
 
-def mirrored(path: Path, megapixels: float, image: Path | None = None) -> Path:
+def mirrored(
+    path: Path, megapixels: float, image: Path | None = None, colours: str = "ycbcr"
+) -> Path:
     """A real orthophoto, or else the sample, mirrored up to size as a tiled JPEG GeoTIFF."""
     image = image or (REAL_IMAGE if REAL_IMAGE.exists() else SAMPLE)
     print(f"{image.name} mirrored to {megapixels:g} MP", flush=True)
-    timed(sys.executable, "-c", _MIRROR, image, path, round(megapixels**0.5 * 1000))
+    timed(sys.executable, "-c", _MIRROR, image, path, round(megapixels**0.5 * 1000), colours)
     return path
 
 

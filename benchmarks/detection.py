@@ -28,7 +28,8 @@ def main() -> None:
     given = parser.parse_args()
     print(machine())
     with TemporaryDirectory() as name:
-        image = mirrored(Path(name) / "image.tif", given.megapixels, given.image)
+        # geoai cannot write its output for a YCbCr input.
+        image = mirrored(Path(name) / "image.tif", given.megapixels, given.image, "rgb")
         raster, result = image.with_name("out.tif"), image.with_name("out.gpkg")
 
         def ours(command: str, model: str, device: str = given.device) -> list[object]:
