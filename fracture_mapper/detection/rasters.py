@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import re
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -189,6 +189,11 @@ def reading(dataset: rasterio.DatasetReader, window: Window | None = None) -> It
             f"{dataset.name} is truncated or damaged{place} ({_cause(error)}); "
             "copy or export it again."
         ) from error
+
+
+def own_tags(tags: Mapping[str, str]) -> dict[str, str]:
+    """The tags that this product wrote, such as a facade's frame, which each stage passes on."""
+    return {key: text for key, text in tags.items() if key.startswith("FRACTURE_MAPPER_")}
 
 
 def _cause(error: BaseException) -> str:

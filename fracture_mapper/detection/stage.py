@@ -16,6 +16,7 @@ from fracture_mapper.detection.enhancement import enhanced, model_steps
 from fracture_mapper.detection.imagery import open_imagery
 from fracture_mapper.detection.journal import Journal
 from fracture_mapper.detection.probability import CERTAIN, NODATA, create_probability
+from fracture_mapper.detection.rasters import own_tags
 from fracture_mapper.detection.tasks import Reader, Tile, in_order, unpacked
 from fracture_mapper.detection.tiling import Axis, windows
 from fracture_mapper.errors import InputError
@@ -24,7 +25,6 @@ from fracture_mapper.models.backends import Backend, open_backend
 from fracture_mapper.models.file import Model, load_model
 from fracture_mapper.outputs.styles import probability_style
 
-_OWN_TAGS = "FRACTURE_MAPPER_"
 _FEWEST_TILES_TO_RESUME = 8
 _LABEL = "Detecting fractures"
 
@@ -65,7 +65,7 @@ def detect(
             lengthy = len(rows.starts) * len(columns.starts) >= _FEWEST_TILES_TO_RESUME
             journal = Journal(repr((provenance, shape)) if lengthy else None)
             job.at_end(journal.close)
-            tags = {key: text for key, text in imagery.tags.items() if key.startswith(_OWN_TAGS)}
+            tags = own_tags(imagery.tags)
             mapped, marked, faint = 0, False, segmenter.threshold * CERTAIN / 2
             with (
                 create_probability(job.stage(output), grid, provenance, tags) as raster,

@@ -25,7 +25,7 @@ from fracture_mapper.models.backends import Backend
 Reader = Callable[[Window], Pixels]
 # Resampling and compression smear a collar's colour this far into the image.
 _FRINGE = np.ones((5, 5), np.uint8)
-_NEGLIGIBLE = 2  # stored values up to this are noise, which would triple the file
+_NEGLIGIBLE = 2  # stored values up to this are noise, which compresses badly
 
 
 @dataclass(frozen=True)

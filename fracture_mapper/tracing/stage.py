@@ -9,6 +9,7 @@ import shapely
 from fracture_mapper.analysis.footprint import footprint
 from fracture_mapper.analysis.result import write_traced
 from fracture_mapper.detection.probability import open_probability
+from fracture_mapper.detection.rasters import own_tags
 from fracture_mapper.job import Job, Summary
 from fracture_mapper.tracing.traces import find_traces
 
@@ -32,7 +33,7 @@ def trace(
         **probability.provenance,
         "sensitivity": sensitivity,
         "min_length": min_length,
-        "tags": {k: v for k, v in probability.tags.items() if k.startswith("FRACTURE_MAPPER_")},
+        "tags": own_tags(probability.tags),
     }
     with job.part(0.9, 1.0):
         lines = shapely.transform(traces.lines, grid.to_map)
