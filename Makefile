@@ -93,6 +93,7 @@ reference: $(if $(wildcard $(BIN)/python),,.venv/.engine) ## Write docs/referenc
 lock: $(UV) ## Pin pyproject.toml's dependencies; LOCK_OPTIONS=--upgrade takes newer ones
 	$(LOCK) pyproject.toml --extra torch -o $(ENGINE_REQUIREMENTS)/torch.txt
 	$(LOCK) pyproject.toml -c $(ENGINE_REQUIREMENTS)/torch.txt -o $(ENGINE_REQUIREMENTS)/engine.txt
+	$(LOCK) pyproject.toml --extra photos -c $(ENGINE_REQUIREMENTS)/torch.txt -o $(ENGINE_REQUIREMENTS)/photos.txt
 	$(LOCK) --group uv -o $(ENGINE_REQUIREMENTS)/uv.txt
 	$(LOCK) --group dev -c $(ENGINE_REQUIREMENTS)/torch.txt -o requirements/dev.txt
 	$(LOCK) --group package -o requirements/package.txt
@@ -108,8 +109,8 @@ $(UV): $(ENGINE_REQUIREMENTS)/uv.txt
 	$(UV) pip install --quiet --python .venv --no-deps --editable .
 	@touch $@
 
-.venv/.dev: $(ENGINE_REQUIREMENTS)/torch.txt requirements/dev.txt .venv/.engine
-	$(INSTALL) --python .venv -r $< -r requirements/dev.txt
+.venv/.dev: $(ENGINE_REQUIREMENTS)/torch.txt $(ENGINE_REQUIREMENTS)/photos.txt requirements/dev.txt .venv/.engine
+	$(INSTALL) --python .venv $(addprefix -r ,$(filter %.txt,$^))
 	@touch $@
 
 .qgis/run: scripts/install_qgis.py | .venv/.dev
