@@ -18,7 +18,8 @@ from rasterio.windows import Window, intersection
 
 from fracture_mapper.core.progress import Progress
 from fracture_mapper.geometry.grid import slices_within
-from fracture_mapper.io.clouds import CHUNK, Cloud
+from fracture_mapper.io.clouds import Cloud
+from fracture_mapper.io.clouds.points import CHUNK
 from fracture_mapper.surfaces.view import FaceView
 
 TILE = 1024
@@ -98,10 +99,13 @@ def sort_into_tiles(
         first = np.minimum(first, (rows.min(), columns.min()))
         last = np.maximum(last, (rows.max(), columns.max()))
         count += len(inside)
+        assert points.rgb is not None
         records = np.empty(len(inside), _RECORD)
         records["pixel"] = rows % TILE * TILE + columns % TILE
         records["depth"] = depth[inside]
-        records["rgb"] = np.rint(np.clip(points.rgb[inside] * (255 / view.white), 0, 255))
+        records["rgb"] = np.rint(
+            np.clip(np.nan_to_num(points.rgb[inside]) * (255 / view.white), 0, 255)
+        )
         keys = rows // TILE * across + columns // TILE
         order = np.argsort(keys, kind="stable")
         for members in np.split(order, np.flatnonzero(np.diff(keys[order])) + 1):

@@ -18,7 +18,7 @@ from fracture_mapper.core.errors import InputError
 from fracture_mapper.core.progress import Progress
 from fracture_mapper.geometry.frame import PLAN, Frame
 from fracture_mapper.geometry.poles import exact_orientation_text, face_axes, facing, principal_axes
-from fracture_mapper.io.clouds import Cloud, colourless
+from fracture_mapper.io.clouds import Cloud
 from fracture_mapper.io.heights import metres_per_height
 
 _SAMPLE = 40_000
@@ -84,11 +84,13 @@ def _survey(progress: Progress, cloud: Cloud) -> tuple[Floats, int, float]:
     for points in cloud.chunks(progress, "Reading the cloud"):
         samples.append(points.xyz[rng.random(len(points.xyz)) < _SAMPLE / cloud.count])
         count += len(points.xyz)
-        brightest = max(brightest, float(points.rgb.max(initial=0)))
+        if points.rgb is None:
+            break
+        brightest = max(brightest, float(np.nanmax(points.rgb, initial=0)))
     if sum(map(len, samples)) < _FEWEST_POINTS:
         raise InputError(f"{cloud.path} has only {count} usable points; export a dense cloud.")
     if not brightest:
-        raise colourless(cloud.path)
+        raise InputError(f"{cloud.path} has no colours; export it again with its RGB values.")
     # LAS should hold 16-bit colours but often holds 8-bit ones, and PLY may hold 0 to 1.
     white = next((top for top in (1, 255, 4095) if brightest <= top), 65535)
     return np.concatenate(samples), count, white

@@ -10,7 +10,6 @@ import shapely
 from fracture_mapper import api
 from fracture_mapper.core.errors import InputError, OptionError, OutputError
 from fracture_mapper.geometry.poles import parse_orientation
-from fracture_mapper.io import clouds as reading
 from fracture_mapper.io.face_tags import recorded_frame
 from fracture_mapper.io.vectors import read_layer
 from fracture_mapper.surfaces import rendering
@@ -87,7 +86,7 @@ def test_tiles_and_chunks_leave_no_mark(tmp_path, cloud, monkeypatch):
     _, rgba, depth = project(source)
     for module in ("surfaces.rendering", "commands.face_ortho"):
         monkeypatch.setattr(f"fracture_mapper.{module}.TILE", 64)
-    monkeypatch.setattr(reading, "CHUNK", 7000)
+    monkeypatch.setattr("fracture_mapper.io.clouds.las.CHUNK", 7000)
     monkeypatch.setattr(rendering, "CHUNK", 500)
     _, tiled_rgba, tiled_depth = project(source)
     np.testing.assert_allclose(tiled_depth, depth, atol=1e-5)
