@@ -9,7 +9,6 @@ import numpy as np
 from pyproj import CRS
 from pyproj.exceptions import CRSError
 from rasterio import Affine
-from rasterio.crs import CRS as RasterCRS
 from rasterio.windows import Window
 
 from fracture_mapper.core.errors import InputError, OptionError
@@ -17,14 +16,11 @@ from fracture_mapper.core.job import Job, Summary
 from fracture_mapper.geometry.grid import Grid
 from fracture_mapper.geometry.poles import parse_orientation
 from fracture_mapper.io.clouds import Cloud, open_cloud
-from fracture_mapper.io.face_tags import RecordedFrame
+from fracture_mapper.io.face_tags import FACE_CRS, RecordedFrame
 from fracture_mapper.io.rasters import MAX_SIDE, create_raster
 from fracture_mapper.surfaces.rendering import TILE, PointTiles, sort_into_tiles
 from fracture_mapper.surfaces.view import FaceView, choose_view
 
-FACE_CRS = RasterCRS.from_wkt(
-    'LOCAL_CS["Rock face",UNIT["metre",1],AXIS["Right",EAST],AXIS["Up",NORTH]]'
-)
 _FINEST_PIXEL = 0.1  # of the points' spacing
 _FILL_SPACINGS = 6
 

@@ -33,7 +33,7 @@ from fracture_mapper.geometry.frame import PLAN, Frame
 from fracture_mapper.geometry.grid import pixel_units
 from fracture_mapper.geometry.poles import parse_orientation
 from fracture_mapper.io.dsm_checks import check_dsm
-from fracture_mapper.io.face_tags import recorded_frame
+from fracture_mapper.io.face_tags import recorded_face, recorded_frame
 from fracture_mapper.io.fingerprints import fingerprint, same_raster
 from fracture_mapper.io.imagery import open_imagery
 from fracture_mapper.io.rasters import read_grid
@@ -273,7 +273,8 @@ def _with_face_and_dsm(
 ) -> tuple[Settings, Path | None]:
     dsm = options.dsm or (earlier.file("dsm") if earlier else None)
     tagged = next(filter(None, map(recorded_frame, filter(None, (image, dsm)))), None)
-    if face := options.face or (tagged.face if tagged and not settings.face else None):
+    recorded = tagged.face if tagged else recorded_face(image) if image else None
+    if face := options.face or (None if settings.face else recorded):
         settings = changed(settings, face=parse_orientation(face, "--face"))
     if earlier and settings.dsm and not dsm:
         raise InputError(

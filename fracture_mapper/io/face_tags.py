@@ -1,7 +1,8 @@
 """The frame that a face orthophoto and its depth raster record in their tags.
 
 Their map coordinates and depths are metres along the face's right, up and outward axes. The tags
-say which way that face looks, where the depth raster is, and how to get back to the cloud.
+say which way that face looks, where the depth raster is, and how to get back to the cloud. A
+rectified photo has no depth, and records at most which way its face looks.
 """
 
 from __future__ import annotations
@@ -12,6 +13,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+from rasterio.crs import CRS
 
 from fracture_mapper.core.arrays import Floats
 from fracture_mapper.core.errors import InputError
@@ -24,6 +26,7 @@ DEPTH = "FRACTURE_MAPPER_DEPTH"
 TO_WORLD = "FRACTURE_MAPPER_TO_WORLD"
 WORLD_CRS = "FRACTURE_MAPPER_WORLD_CRS"
 OUTSIDE = "FRACTURE_MAPPER_OUTSIDE"
+FACE_CRS = CRS.from_wkt('LOCAL_CS["Rock face",UNIT["metre",1],AXIS["Right",EAST],AXIS["Up",NORTH]]')
 
 
 @dataclass(frozen=True)
@@ -67,19 +70,32 @@ def passed_on(tags: Mapping[str, str], source: Path, output: Path) -> dict[str, 
     return own
 
 
+def recorded_face(raster: Path) -> str | None:
+    """The dip/dip direction of a raster's face, with or without a depth raster."""
+    with open_raster(raster) as dataset:
+        face = dataset.tags().get(FACE)
+    try:
+        # A tag always has its dip first, even where typed text like it would be in doubt.
+        return exact_orientation_text(*map(float, face.split("/"))) if face else None
+    except (TypeError, ValueError) as error:
+        raise _damaged(raster) from error
+
+
 def recorded_frame(raster: Path) -> RecordedFrame | None:
     """The frame of a raster that face-ortho wrote, or None for any other."""
     with open_raster(raster) as dataset:
         tags = dataset.tags()
-    if FACE not in tags:
+    if not (face := recorded_face(raster)) or not tags.keys() & {DEPTH, TO_WORLD}:
         return None
     try:
         to_world = np.array(json.loads(tags[TO_WORLD]), float).reshape(3, 4)
-        # A tag always has its dip first, even where typed text like it would be in doubt.
-        face = exact_orientation_text(*map(float, tags[FACE].split("/")))
         crs, guessed = tags.get(WORLD_CRS) or None, tags.get(OUTSIDE) == "guessed"
         return RecordedFrame(face, raster.parent / tags[DEPTH], to_world, crs, guessed)
     except (KeyError, TypeError, ValueError) as error:
-        raise InputError(
-            f"{raster} has damaged FRACTURE_MAPPER tags; make it again with face-ortho."
-        ) from error
+        raise _damaged(raster) from error
+
+
+def _damaged(raster: Path) -> InputError:
+    return InputError(
+        f"{raster} has damaged FRACTURE_MAPPER tags; make it again with face-ortho or rectify."
+    )
