@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import Any
 
 from qgis.core import (
-    QgsProcessingAlgorithm,
     QgsProcessingContext,
     QgsProcessingException,
     QgsProcessingFeedback,
@@ -20,6 +19,7 @@ from qgis.core import (
 from ..operations.mapping import MAP
 from ..operations.schema import Kind, Operation, Parameter
 from . import engine
+from .copies import Algorithm
 from .names import TAGS, algorithm_name, identifier
 from .open_files import OpenOutputs
 from .parameters import definitions, shown
@@ -27,7 +27,7 @@ from .request import Request
 from .results import ResultGroup, is_temporary, layer_uris, site_of
 
 
-class OperationAlgorithm(QgsProcessingAlgorithm):
+class OperationAlgorithm(Algorithm):
     def __init__(self, operation: Operation) -> None:
         super().__init__()
         self._operation = operation
@@ -113,8 +113,9 @@ class OperationAlgorithm(QgsProcessingAlgorithm):
         for path in self._files():
             if path.suffix == ".onnx" and is_temporary(path):
                 feedback.pushWarning(f"QGIS deletes {path} when it closes; copy it to keep it.")
-        if self._group:
-            self._load(self._group, summary, context)
+        if group := self._group:
+            self._open.on_main_thread(lambda: self._load(group, summary))
+            group.hand_over(context)
         return self._finish(summary, feedback)
 
     def _finish(self, summary: dict[str, Any], feedback: QgsProcessingFeedback) -> dict[str, Any]:
@@ -150,15 +151,13 @@ class OperationAlgorithm(QgsProcessingAlgorithm):
         """By the main input's name."""
         return site_of(self._request.source, project) if self._request.source else ""
 
-    def _load(
-        self, group: ResultGroup, summary: dict[str, Any], context: QgsProcessingContext
-    ) -> None:
+    def _load(self, group: ResultGroup, summary: dict[str, Any]) -> None:
         for parameter in self._to_load:
             path = self._request.outputs[parameter]
             if parameter.kind is Kind.NEW_GEOPACKAGE:
-                group.add_geopackage(path, self._layers, context)
+                group.add_geopackage(path, self._layers)
             elif path.exists():
-                group.add_raster(path, parameter.label, context)
+                group.add_raster(path, parameter.label)
 
     def _outputs(self, summary: dict[str, Any]) -> dict[str, Any]:
         operation = self._operation
@@ -190,12 +189,10 @@ class DemoAlgorithm(OperationAlgorithm):
                 context.project(), "Fracture Mapper demo", site, True, self._files()
             )
 
-    def _load(
-        self, group: ResultGroup, summary: dict[str, Any], context: QgsProcessingContext
-    ) -> None:
-        group.add_geopackage(Path(summary["result"]), self._layers, context)
+    def _load(self, group: ResultGroup, summary: dict[str, Any]) -> None:
+        group.add_geopackage(Path(summary["result"]), self._layers)
         if "image" not in self._request.values:
-            group.add_raster(Path(summary["image"]), "Image", context)
+            group.add_raster(Path(summary["image"]), "Image")
 
     def _outputs(self, summary: dict[str, Any]) -> dict[str, Any]:
         return {**super()._outputs(summary), "REPORT": summary["report"]}

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from typing import Any
 
-from qgis.core import Qgis, QgsApplication
+from qgis.core import Qgis, QgsApplication, QgsEllipsoidUtils
 from qgis.PyQt.QtCore import QTimer
 from qgis.PyQt.QtGui import QIcon
 from qgis.PyQt.QtWidgets import QAction, QPushButton
 
 from ..operations.mapping import MAP
 from . import engine
+from .copies import part_from_provider
 from .installer import InstallEngine
 from .names import PROVIDER
 from .provider import ICON, NAME, Provider
@@ -23,6 +24,9 @@ class Plugin:
         self._action: QAction | None = None
 
     def initProcessing(self) -> None:
+        # QGIS reads its ellipsoids once, and loses them when the thread that first asked ends. With
+        # no map window that could be a task's, which asks whenever it writes a layer.
+        QgsEllipsoidUtils.ellipsoidParameters("WGS84")
         QgsApplication.processingRegistry().addProvider(self._provider)
 
     def initGui(self) -> None:
@@ -39,6 +43,7 @@ class Plugin:
             self._iface.removePluginMenu(NAME, self._action)
             self._iface.removeToolBarIcon(self._action)
         QgsApplication.processingRegistry().removeProvider(self._provider)
+        part_from_provider()
 
     def map_image(self) -> None:
         self._open(InstallEngine.NAME if engine.problem() else MAP.name)

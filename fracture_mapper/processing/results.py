@@ -38,12 +38,17 @@ def layer_uris(path: Path, layers: Iterable[OutputLayer]) -> dict[OutputLayer, s
 
 
 class ResultGroup:
-    """Layers to load when the algorithm ends, from the top down. Make it on the main thread."""
+    """Layers to load when the algorithm ends, from the top down.
+
+    Make it and add to it on the main thread. A CRS that QGIS first meets on a task's thread goes
+    blank, for every layer, when that thread ends half a minute later.
+    """
 
     def __init__(
         self, project: QgsProject, name: str, site: str, is_new: bool, paths: list[Path]
     ) -> None:
-        self._project, self._name, self._site, self._count = project, name, site, 0
+        self._project, self._name, self._site = project, name, site
+        self._layers: list[QgsMapLayer] = []
         number = 1
         while is_new and project.layerTreeRoot().findGroup(self._name):
             number += 1
@@ -55,26 +60,29 @@ class ResultGroup:
             if not is_on_a_sheet(layer)
         }
 
-    def add_geopackage(
-        self, path: Path, layers: Iterable[OutputLayer], context: QgsProcessingContext
-    ) -> None:
+    def add_geopackage(self, path: Path, layers: Iterable[OutputLayer]) -> None:
         for declared, uri in layer_uris(path, layers).items():
             if declared.load and (path, declared.name) not in self._already_open:
-                self._add(open_with_styles(uri, declared.label), context)
+                self._add(open_with_styles(uri, declared.label))
 
-    def add_raster(self, path: Path, label: str, context: QgsProcessingContext) -> None:
+    def add_raster(self, path: Path, label: str) -> None:
         if (path, "") not in self._already_open:
-            self._add(QgsRasterLayer(str(path), label), context)
+            self._add(QgsRasterLayer(str(path), label))
 
-    def _add(self, layer: QgsMapLayer, context: QgsProcessingContext) -> None:
-        """Given only a path, Processing would open the layer without its style."""
+    def hand_over(self, context: QgsProcessingContext) -> None:
+        """On the algorithm's thread. Given only a path, Processing would leave out the styles."""
+        for place, layer in enumerate(self._layers):
+            layer.moveToThread(context.thread())
+            context.temporaryLayerStore().addMapLayer(layer)
+            details = QgsProcessingContext.LayerDetails(layer.name(), self._project)
+            details.forceName = True
+            details.groupName = self._name
+            details.layerSortKey = len(self._layers) - place
+            context.addLayerToLoadOnCompletion(layer.id(), details)
+
+    def _add(self, layer: QgsMapLayer) -> None:
         if self._site:
             layer.setName(f"{layer.name()} ({self._site})")
             layer.setCustomProperty(_SITE, self._site)
-        context.temporaryLayerStore().addMapLayer(layer)
-        details = QgsProcessingContext.LayerDetails(layer.name(), self._project)
-        details.forceName = True
-        details.groupName = self._name
-        self._count += 1
-        details.layerSortKey = 1000 - self._count
-        context.addLayerToLoadOnCompletion(layer.id(), details)
+        layer.moveToThread(None)  # so that another thread can take it
+        self._layers.append(layer)

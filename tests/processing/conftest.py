@@ -6,10 +6,11 @@ import tempfile
 
 import pytest
 
+import fracture_mapper
 from tests.processing import helpers
 
 _STATUS = pytest.StashKey()
-_kept_to_the_end = []
+_kept_to_the_end = []  # the application, and each plugin that has been loaded
 _profiles = tempfile.TemporaryDirectory()
 os.environ["QGIS_CUSTOM_CONFIG_PATH"] = _profiles.name
 os.environ["GDAL_PAM_ENABLED"] = "NO"  # or QGIS leaves statistics beside the bundled sample
@@ -23,14 +24,23 @@ def qgis():
     from processing.core.Processing import Processing
     from qgis.core import QgsApplication
 
-    import fracture_mapper
-
     application = QgsApplication([], True, _profiles.name)
     application.initQgis()
     Processing.initialize()
-    plugin = fracture_mapper.classFactory(None)
-    plugin.initProcessing()
-    _kept_to_the_end.extend([application, plugin])
+    _kept_to_the_end.append(application)
+    _load_plugin()
+
+
+def _load_plugin():
+    _kept_to_the_end.append(fracture_mapper.classFactory(None))
+    _kept_to_the_end[-1].initProcessing()
+
+
+@pytest.fixture
+def unload_plugin(qgis):
+    """To be called once. The plugin is loaded again after the test."""
+    yield _kept_to_the_end[-1].unload
+    _load_plugin()
 
 
 def pytest_sessionfinish(session, exitstatus):

@@ -115,6 +115,11 @@ def wait_until(condition, seconds=300):
         time.sleep(0.01)
 
 
+def end_idle_threads():
+    """As Qt does half a minute after a task."""
+    QgsApplication.taskManager().threadPool().waitForDone()
+
+
 class Task:
     """An algorithm running in the background, as the dialog runs it."""
 

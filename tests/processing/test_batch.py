@@ -10,7 +10,7 @@ from qgis.core import QgsApplication
 from qgis.PyQt.QtWidgets import QTextEdit
 
 from fracture_mapper.operations import OPERATIONS
-from tests.processing.helpers import line, rows, wait_until, write_rock, write_wall
+from tests.processing.helpers import line, open_layer, rows, wait_until, write_rock, write_wall
 
 # The cells that a user has to fill. A value that names one of the inputs stands for it.
 ROWS = {
@@ -121,3 +121,11 @@ def test_a_bad_row_stops_no_other_and_the_results_load(inputs, tmp_path, project
     assert {group.name() for group in project.layerTreeRoot().findGroups()} == {"a", "c"}
     assert len(rows(tmp_path / "c.gpkg", "traces")) == 6
     assert not (tmp_path / "b.gpkg").exists()
+
+
+def test_a_dialog_that_is_left_open_outlives_the_plugin(result, project, unload_plugin):
+    """As in an upgrade. Its list of fields asks for the algorithm's id when the layers change."""
+    batch("analyse", {"INPUT": open_layer(result, "traces"), "OUTPUT": str(result)})
+    unload_plugin()
+    assert _dialogs[-1].algorithm().provider() is None
+    project.clear()

@@ -3,6 +3,7 @@
 import json
 import os
 import subprocess
+import sys
 from types import SimpleNamespace
 
 import pytest
@@ -11,7 +12,7 @@ from qgis.gui import QgsMessageBar
 from fracture_mapper.processing import engine
 from fracture_mapper.processing.plugin import Plugin
 from scripts.package import stage
-from tests.processing.helpers import ENGINE, rows, wait_until
+from tests.processing.helpers import ENGINE, ROOT, rows, wait_until
 
 
 @pytest.fixture(scope="module")
@@ -62,3 +63,30 @@ def test_the_offer_to_install_goes_once_there_is_an_engine(monkeypatch):
     assert len(bar.items()) == 1
     monkeypatch.setenv(engine.VARIABLE, str(ENGINE))
     wait_until(lambda: not bar.items(), 30)
+
+
+_MEASURING_AFTER_A_TASK = """
+import os
+from qgis.core import *
+import fracture_mapper
+
+application = QgsApplication([], False)
+application.initQgis()
+plugin = fracture_mapper.classFactory(None)
+plugin.initProcessing()
+task = QgsTask.fromFunction("What a writer of layers does", lambda _: QgsRenderContext())
+application.taskManager().addTask(task)
+while application.taskManager().countActiveTasks():
+    application.processEvents()
+application.taskManager().threadPool().waitForDone()
+ground = QgsDistanceArea()
+ground.setSourceCrs(QgsCoordinateReferenceSystem("EPSG:3857"), QgsCoordinateTransformContext())
+ground.setEllipsoid("WGS84")
+print(ground.measureLine(QgsPointXY(0, 0), QgsPointXY(100, 0)), flush=True)
+os._exit(0)
+"""
+
+
+def test_a_scripts_first_task_does_not_take_the_ellipsoids_with_it():
+    command = [sys.executable, "-c", _MEASURING_AFTER_A_TASK]
+    assert float(subprocess.check_output(command, cwd=ROOT)) == pytest.approx(100)

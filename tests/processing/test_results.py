@@ -1,6 +1,8 @@
 import pytest
 from processing.gui.Postprocessing import handleAlgorithmResults
 from qgis.core import (
+    Qgis,
+    QgsCoordinateReferenceSystem,
     QgsProcessing,
     QgsProcessingModelAlgorithm,
     QgsProcessingOutputLayerDefinition,
@@ -8,7 +10,7 @@ from qgis.core import (
 )
 
 from fracture_mapper.operations.mapping import MAP
-from tests.processing.helpers import ROOT, Task
+from tests.processing.helpers import ROOT, Task, end_idle_threads, write_wall
 
 
 def loaded(site, *others):
@@ -71,3 +73,14 @@ def test_the_demo_shows_its_sample_under_its_traces(project):
     assert "Report: " in task.feedback.textLog()
     assert "nodes_i" not in task.feedback.textLog()
     assert task.outputs["REPORT"].endswith(".html")
+
+
+def test_a_loaded_face_keeps_its_crs_when_the_tasks_thread_has_ended(project, tmp_path):
+    QgsCoordinateReferenceSystem.invalidateCache()  # as if QGIS had never met a face
+    output = QgsProcessingOutputLayerDefinition(str(tmp_path / "wall.tif"), project)
+    run_and_load("faceortho", INPUT=write_wall(tmp_path / "wall.ply", 3000), OUTPUT=output)
+    (face,) = project.mapLayers().values()
+    assert face.crs().axisOrdering()  # any use on this thread, such as drawing it
+    end_idle_threads()
+    assert face.thread() == face.dataProvider().thread() == project.thread()
+    assert "Rock face" in face.crs().toWkt(Qgis.CrsWktVariant.Wkt2_2019)

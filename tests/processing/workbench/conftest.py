@@ -2,12 +2,10 @@ import sys
 
 import pytest
 from osgeo import ogr
-from qgis.core import QgsApplication, QgsProject
+from qgis.core import QgsProject
 from qgis.PyQt.QtCore import QEvent, QProcess
 from qgis.PyQt.QtWidgets import QApplication
 
-from fracture_mapper.processing.names import PROVIDER
-from fracture_mapper.processing.provider import Provider
 from tests.processing.helpers import EAST, NORTH, run, utm
 from tests.processing.workbench.desk import Desk, Window
 
@@ -19,7 +17,6 @@ DRAWN = {
     "second upright": [(230, 0), (230, 320)],
     "false": [(120, 280), (200, 296)],
 }
-_providers = []  # QGIS does not keep their Python halves alive
 
 
 @pytest.fixture(scope="session")
@@ -53,17 +50,15 @@ def window(qgis):
 
 
 @pytest.fixture
-def empty_desk(window, monkeypatch):
+def empty_desk(window, unload_plugin, monkeypatch):
     desk = Desk(window)
     monkeypatch.setattr(sys, "excepthook", lambda _, error, __: desk.raised.append(error))
     window.bar.clearWidgets()
     marks = len(window.canvas.scene().items())
-    QgsApplication.processingRegistry().removeProvider(PROVIDER)  # the plugin brings its own
+    unload_plugin()  # the desk loads its own, with a window
     desk.load()
     yield desk
     desk.plugin.unload()
-    _providers.append(Provider())
-    QgsApplication.processingRegistry().addProvider(_providers[-1])
     QgsProject.instance().clear()
     QApplication.sendPostedEvents(None, QEvent.Type.DeferredDelete)
     desk.wait(lambda: True)
