@@ -1,0 +1,136 @@
+"""A cell is the mean of the points in one small cube, or in one small square of a DSM.
+
+Cells even out a scan's density, drop its duplicates and average its noise. They are also few enough
+for a whole survey to be searched at once, so no face is cut at the border of a block.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from fracture_mapper.core.arrays import BATCH, Floats, Indices, batches
+from fracture_mapper.core.progress import Progress
+
+MOST_CELLS = 2_500_000  # about 1 GB in the search
+PLENTY = 200_000  # so few cells are searched at once; a smaller survey keeps all its detail
+POINTS_IN_CELL = 9  # of a larger one, whose neighbouring points share their errors anyway
+_MOST_HELD = 32_000_000  # points
+_KEPT_APART = 0.8  # of a small cloud's points; the rest lie too near another to add anything
+_BITS = 21  # for each axis in a cube's number
+_NEAR_ENOUGH = 1.12
+_TRIES = 8
+
+
+@dataclass(frozen=True)
+class Cells:
+    origin: Floats
+    xyz: Floats  # from the origin, in single precision
+    counts: Indices
+    samples: Floats  # one of each cell's own points, which keeps the scatter that a mean loses
+    is_dsm: bool = False
+
+    def __len__(self) -> int:
+        return len(self.xyz)
+
+    @property
+    def places(self) -> Floats:
+        """What nearness is measured in. A DSM's cells are neighbours across any step."""
+        return self.xyz[:, :2] if self.is_dsm else self.xyz
+
+
+def cells_of_points(progress: Progress, chunks: Iterable[Floats]) -> Cells:
+    with progress.part(0, 0.7):
+        points = _held(chunks)
+    if len(points) < 2:
+        return points
+    with progress.part(0.7, 1):
+        wanted = min(max(len(points) / POINTS_IN_CELL, PLENTY), MOST_CELLS)
+        if len(points) < 10 * PLENTY:  # more would fill the cells, however often repeated
+            distinct = _occupied(points, _breadth(points) / 2 ** (_BITS - 4))
+            wanted = min(wanted, _KEPT_APART * distinct)
+        return pooled(progress, points, wanted)
+
+
+def pooled(progress: Progress, cells: Cells, wanted: float) -> Cells:
+    """About so many larger cells."""
+    keys = _cubes(cells, _size_for(progress, cells, wanted))
+    order = np.argsort(keys)
+    keys.sort()
+    starts = np.flatnonzero(np.append(True, keys[1:] != keys[:-1]))
+    del keys
+    sizes = np.diff(starts, append=len(cells))
+    xyz, counts = np.empty((len(starts), 3), np.float32), np.empty(len(starts), np.int32)
+    for some in filter(len, batches(sizes)):
+        progress.progress(1, "Averaging the points")
+        first = starts[some[0]]
+        members = order[first : first + sizes[some].sum()]
+        weights = cells.counts[members].astype(float)
+        counts[some] = np.add.reduceat(weights, starts[some] - first)
+        weighted = cells.xyz.take(members, axis=0) * weights[:, None]
+        xyz[some] = np.add.reduceat(weighted, starts[some] - first) / counts[some, None]
+    return replace(cells, xyz=xyz, counts=counts, samples=cells.samples[order[starts]])
+
+
+def _held(chunks: Iterable[Floats]) -> Cells:
+    """The points as cells of one each. Of too many to hold, an even share is drawn at random."""
+    rng, share = np.random.default_rng(_MOST_HELD), 1.0
+    parts: list[tuple[Floats, Floats]] = []
+    for chunk in chunks:
+        kept = chunk if share == 1 else chunk[rng.random(len(chunk)) < share]
+        if len(kept):
+            middle = np.median(_some(kept), axis=0)
+            parts.append((middle, (kept - middle).astype(np.float32)))
+        if sum(len(part) for _, part in parts) > _MOST_HELD:
+            share *= 0.75
+            parts = [(middle, part[rng.random(len(part)) < 0.75]) for middle, part in parts]
+    origin = np.quantile([m for m, _ in parts] or [np.zeros(3)], 0.5, axis=0, method="lower")
+    for middle, part in parts:
+        part += middle - origin
+    xyz = np.concatenate([np.empty((0, 3), np.float32), *(part for _, part in parts)])
+    return Cells(origin, xyz, np.broadcast_to(np.int32(1), len(xyz)), xyz)
+
+
+def _size_for(progress: Progress, cells: Cells, wanted: float) -> float:
+    """The side of the cubes of which about so many are occupied."""
+    size, power = _breadth(cells) / math.sqrt(wanted), 2.0  # as for a surface
+    count = _occupied(cells, size)
+    for tried in range(_TRIES):
+        progress.progress(tried / _TRIES, "Averaging the points")
+        if 1 / _NEAR_ENOUGH < count / wanted < _NEAR_ENOUGH:
+            break
+        factor = (count / wanted) ** (1 / power)
+        size, before = size * factor, count
+        count = _occupied(cells, size)
+        power = max(math.log(before / count) / math.log(factor), 0.5)
+    return size
+
+
+def _breadth(cells: Cells) -> float:
+    """The distance across most of the survey, whatever strays it has."""
+    low, high = np.quantile(_some(cells.places), [0.02, 0.98], axis=0)
+    return float(np.linalg.norm(high - low)) or 1.0
+
+
+def _some(points: Floats) -> Floats:
+    return points[:: len(points) // 5000 + 1]
+
+
+def _occupied(cells: Cells, size: float) -> int:
+    keys = _cubes(cells, size)
+    keys.sort()
+    return int(np.count_nonzero(keys[1:] != keys[:-1])) + 1
+
+
+def _cubes(cells: Cells, size: float) -> Indices:
+    """The number of the cube that each cell is in. Far strays share the outermost ones."""
+    keys, half = np.zeros(len(cells), np.int64), 2 ** (_BITS - 1)
+    for start in range(0, len(cells), BATCH):
+        some = keys[start : start + BATCH]
+        for axis in cells.places[start : start + BATCH].T:
+            some <<= _BITS
+            some += np.clip(np.floor(axis / size + 0.37), -half, half - 1).astype(np.int32) + half
+    return keys

@@ -1,0 +1,199 @@
+"""A region is a connected piece of the surface that lies in one plane.
+
+Each begins as the cells around a smooth spot. Neighbouring regions that share a plane are merged,
+the most alike first, and then take in the cells along their edges, whose own neighbourhoods reach
+round the corner. A cell's label is its region's number, or -1.
+"""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+from fracture_mapper.core.arrays import BATCH, Flags, Floats, Indices, components, least
+from fracture_mapper.core.progress import Progress
+from fracture_mapper.geometry.vectors import dot
+from fracture_mapper.surfaces.facets.planes import Planes, fit_planes
+from fracture_mapper.surfaces.facets.surface import Surface
+
+BUSHY = 0.5  # the thickness of a neighbourhood that is no surface at all
+_NEAREST = 7  # of the neighbours, with the cell itself: those that touch it
+_EDGE = 2.5  # times as rough as its smoothest neighbour, a neighbourhood spans an edge
+_SEED_DEG = 10
+_MERGING_DEG = (4, 8, 12, 16)  # a wavy joint's parts differ by up to the last
+_STEP = 3  # misfits between two planes where they meet
+_CREASE = 10  # misfits between them further off; a steady curve gives about as much
+_WAVIEST = 2  # times the roughness of its neighbourhoods
+_ROUNDS = 12
+_FEWEST_IN_SEED = 5
+_REACH = 2.8  # misfits from its plane, within which a region takes a cell in
+_CLAIMS = 3
+
+
+def find_regions(progress: Progress, surface: Surface) -> Indices:
+    label = "Finding flat faces"
+    progress.progress(0, label)
+    labels = _seeds(surface)
+    for turn, (angles, fewest) in enumerate(
+        ((_MERGING_DEG, _FEWEST_IN_SEED), (_MERGING_DEG[-1:], 12))
+    ):
+        if labels.max() < 0:
+            break
+        with progress.part(0.1 + 0.45 * turn, 0.35 + 0.45 * turn):
+            labels = _merged(progress, surface, labels, angles, is_grown=bool(turn))
+        labels = kept(labels, sizes(labels) >= fewest)
+        if labels.max() < 0:
+            break
+        with progress.part(0.35 + 0.45 * turn, 0.55 + 0.45 * turn):
+            labels = _claimed(progress, surface, labels, is_grown=bool(turn))
+    return _connected(surface, labels)
+
+
+def sizes(labels: Indices) -> Indices:
+    return np.bincount(labels + 1)[1:]
+
+
+def kept(labels: Indices, which: Flags) -> Indices:
+    """The labels with only some regions left, numbered afresh."""
+    return np.append(np.where(which, np.cumsum(which) - 1, -1), -1).astype(np.int32)[labels]
+
+
+def planes_of(surface: Surface, labels: Indices, is_grown: bool = True) -> Planes:
+    """A region that is not yet grown may be a single cell, and leans on its neighbourhoods."""
+    cells, inside = surface.cells, np.flatnonzero(labels >= 0)
+    scatter = None if is_grown else surface.scatter[:, inside]
+    return fit_planes(labels[inside], cells.xyz[inside], cells.counts[inside], scatter)
+
+
+def _seeds(surface: Surface) -> Indices:
+    """Each smooth cell goes with the smoothest like neighbour, and so on to a smoothest one."""
+    roughness, normals = surface.roughness, surface.normals
+    smooth, towards = surface.thickness < BUSHY, np.arange(len(surface))
+    best = roughness.copy()
+    for other in surface.neighbours.T[1:_NEAREST]:
+        theirs = roughness[other]
+        smooth &= roughness < _EDGE * theirs
+        alike = np.abs(dot(normals, normals.take(other, axis=0))) > _cos(_SEED_DEG)
+        better = alike & (theirs < best)
+        towards, best = np.where(better, other, towards), np.where(better, theirs, best)
+    while not np.array_equal(further := towards[towards], towards):
+        towards = further
+    labels = np.where(smooth, towards, -1)
+    return kept(labels, sizes(labels) > 0)
+
+
+def _merged(
+    progress: Progress, surface: Surface, labels: Indices, angles: tuple[int, ...], is_grown: bool
+) -> Indices:
+    planes = planes_of(surface, labels, is_grown)
+    inside = labels >= 0
+    noise = np.bincount(labels[inside], surface.roughness[inside]) / sizes(labels)
+    a, b, meeting = _borders(surface, labels)
+    now = np.arange(len(planes))
+    for angle in progress.track(angles, "Finding flat faces"):
+        for _ in range(_ROUNDS):
+            group = _one_round(planes, noise, a, b, meeting, angle)
+            if group is None:
+                break
+            noise = np.bincount(group, noise * planes.weights) / np.bincount(group, planes.weights)
+            planes, now = planes.joined(group), group[now]
+            a, b, meeting = _distinct(group[a], group[b], meeting)
+    return np.append(now, -1).astype(np.int32)[labels]
+
+
+def _one_round(
+    planes: Planes, noise: Floats, a: Indices, b: Indices, meeting: Floats, angle: float
+) -> Indices | None:
+    """The new number of each region, when those that can have joined a larger neighbour."""
+    cosines = dot(planes.normals.take(a, axis=0), planes.normals.take(b, axis=0))
+    near = np.flatnonzero(np.abs(cosines) > _cos(angle))
+    a, b, cosines, where = a[near], b[near], cosines[near], meeting[near, :3] / meeting[near, 3:]
+    is_less = planes.weights[a] <= planes.weights[b]
+    small, large = np.where(is_less, a, b), np.where(is_less, b, a)
+    variances = _leeway(planes, noise) ** 2
+    share = planes.weights[small] / (planes.weights[small] + planes.weights[large])
+    variance = share * variances[small] + (1 - share) * variances[large]
+    step = planes.offsets(small, where) - np.sign(cosines) * planes.offsets(large, where)
+    apart = planes.offsets(large, planes.centres[small]) ** 2
+    apart += planes.variance_along(small, planes.normals[large])
+    fits = np.flatnonzero((step**2 < _STEP**2 * variance) & (apart < _CREASE**2 * variance))
+    if not len(fits):
+        return None
+    small, large = small[fits], large[fits]
+    # Only a region that stays put takes others in, or unlike ones would be chained together.
+    stays = np.ones(len(planes), bool)
+    stays[small] = False
+    open_ = np.flatnonzero(stays[large])
+    best = open_[least(-np.abs(cosines[fits][open_]), small[open_])]
+    target = np.arange(len(planes))
+    target[small[best]] = large[best]
+    return np.asarray((np.cumsum(target == np.arange(len(planes))) - 1)[target])
+
+
+def _borders(surface: Surface, labels: Indices) -> tuple[Indices, Indices, Floats]:
+    """The pairs of regions that touch, with the sum and the number of the places where they do."""
+    parts, xyz = [], surface.cells.xyz
+    for start in range(0, len(labels), BATCH):
+        own, others = labels[start : start + BATCH, None], surface.neighbours[start : start + BATCH]
+        theirs = labels[others[:, 1:_NEAREST]]
+        cell, rank = np.nonzero((own != theirs) & (own >= 0) & (theirs >= 0))
+        middles = (xyz.take(start + cell, axis=0) + xyz.take(others[cell, rank + 1], axis=0)) / 2
+        meeting = np.column_stack([middles, np.ones(len(cell))])
+        parts.append(_distinct(own[cell, 0], theirs[cell, rank], meeting))
+    a, b, meeting = map(np.concatenate, zip(*parts, strict=True))
+    return _distinct(a, b, meeting)
+
+
+def _distinct(a: Indices, b: Indices, meeting: Floats) -> tuple[Indices, Indices, Floats]:
+    """Each pair of different regions once."""
+    differ = np.flatnonzero(a != b)
+    keys = (np.minimum(a, b).astype(np.int64) << 32 | np.maximum(a, b))[differ]
+    order = np.argsort(keys)
+    keys = keys[order]
+    starts = np.flatnonzero(np.diff(keys, prepend=-1))
+    totals = np.add.reduceat(meeting.take(differ[order], axis=0), starts)
+    return keys[starts] >> 32, keys[starts] & 0xFFFFFFFF, totals
+
+
+def _claimed(progress: Progress, surface: Surface, labels: Indices, is_grown: bool) -> Indices:
+    """Each cell near a border goes to the nearest of its neighbours' planes, if it is on it."""
+    planes = planes_of(surface, labels, is_grown)
+    inside = labels >= 0
+    noise = np.bincount(labels[inside], surface.roughness[inside]) / sizes(labels)
+    reach = _REACH * _leeway(planes, noise)
+    # Of two planes that a cell is on, it goes to the larger, so that none lingers along an edge.
+    handicap = np.median(noise) * 4 / np.sqrt(sizes(labels))
+    for _ in progress.track(range(_CLAIMS), "Finding flat faces"):
+        before, labels = labels, labels.copy()
+        for start in range(0, len(labels), BATCH):
+            around = before[surface.neighbours[start : start + BATCH, :_NEAREST]]
+            border = np.flatnonzero((around != around[:, :1]).any(axis=1))
+            around, points = around[border], surface.cells.xyz[start + border]
+            around.sort(axis=1)
+            cell, rank = np.nonzero(np.diff(around, axis=1, prepend=-1))
+            region = around[cell, rank]
+            off = np.abs(planes.offsets(region, points.take(cell, axis=0)))
+            cost = np.full(around.shape, np.inf, np.float32)
+            cost[cell, rank] = np.where(off < reach[region], off + handicap[region], np.inf)
+            best = np.arange(len(border)), cost.argmin(axis=1)
+            labels[start + border] = np.where(np.isfinite(cost[best]), around[best], -1)
+    return kept(labels, sizes(labels) > 0)
+
+
+def _connected(surface: Surface, labels: Indices) -> Indices:
+    """A region that has lost its middle becomes two."""
+    others = surface.neighbours[:, 1:_NEAREST]
+    same = (labels[others] == labels[:, None]) & (labels >= 0)[:, None]
+    cell = np.repeat(np.arange(len(labels), dtype=np.int32), same.sum(axis=1))
+    parts = np.where(labels >= 0, components(cell, others[same], len(labels)), -1)
+    return kept(parts, sizes(parts) > 0)
+
+
+def _leeway(planes: Planes, noise: Floats) -> Floats:
+    """The misfits, within bounds: a region that has taken in one step must not take in them all."""
+    return np.clip(planes.misfits, noise, _WAVIEST * noise)
+
+
+def _cos(degrees: float) -> float:
+    return math.cos(math.radians(degrees))
