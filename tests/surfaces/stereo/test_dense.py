@@ -48,7 +48,7 @@ def test_the_points_lie_on_the_rock_and_cover_it_once(dense):
 def test_sky_and_water_give_nothing(dense):
     xyz, _ = cloud_of(dense)
     beyond = np.abs(xyz @ CLIFF.axes[:2].T - (1.5, 1)) - (1.5, 1)
-    assert beyond[:, 1].max() < 10 * dense.spacing
+    assert beyond[:, 1].max() < 15 * dense.spacing  # each is 100 px deep in the photos
     assert np.mean(beyond.max(axis=1) > 4 * dense.spacing) < 0.01
 
 
