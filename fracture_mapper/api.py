@@ -562,22 +562,34 @@ def face_ortho(
     *,
     face: str | None = None,
     pixel_size: float | None = None,
+    along: StrPath | None = None,
+    wall: Literal["left", "right", "tunnel"] | None = None,
+    chainage: float | None = None,
+    shade: Literal["auto", "colour", "intensity", "relief"] = "auto",
+    up: Literal["z", "y"] | None = None,
     crs: str | None = None,
     fill: int | None = None,
     depth: StrPath | None = None,
     overwrite: bool = False,
     progress: ProgressListener | None = None,
 ) -> Summary:
-    """Projects a coloured point cloud onto a rock face, giving a face-on orthophoto and a depth
-    raster. Both record their frame, so mapping the orthophoto gives true orientations and 3D traces
-    with no further settings.
+    """Projects a point cloud or a mesh onto a rock face, or unrolls a curved cut or a tunnel along
+    a line, giving a face-on orthophoto and a depth raster. Both record their frame, so mapping the
+    orthophoto gives true orientations and 3D traces with no further settings.
 
     Args:
-        cloud: A coloured LAS, LAZ or PLY cloud, with z up.
+        cloud: A LAS, LAZ, E57, PLY or text cloud, or an OBJ or PLY mesh.
         output: The orthophoto to write.
         face: The plane to project on, seen from the side that it dips toward; a dip over 90
             overhangs. The default is fitted to the cloud's steep parts.
-        pixel_size: The default suits the spacing of the points.
+        pixel_size: The default suits the spacing of the points, or a mesh's texture.
+        along: One line in plan, along a curved cut or down a tunnel. The image's x is then the
+            chainage, negative where the rock is on the right of the line.
+        wall: The side that the rock is on as seen along the line, or tunnel for both walls and the
+            crown. The default is what the cloud shows.
+        chainage: The default is 0.
+        shade: auto takes the first that the cloud has. Only colour gives apertures.
+        up: Surveys have z up, which is the default. Blender and phone apps often write y up.
         crs: Such as EPSG:32633, for a cloud that records none. Without a CRS the coordinates are
             taken as metres, with y north.
         fill: Wider holes are left unmapped. The default is about six point spacings.

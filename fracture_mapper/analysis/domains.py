@@ -37,7 +37,7 @@ from fracture_mapper.core.arrays import Flags, Floats, Indices, ratio, sums
 from fracture_mapper.core.layers import Layer, Row
 from fracture_mapper.core.progress import Progress
 from fracture_mapper.geometry.clipping import clip
-from fracture_mapper.geometry.poles import dip_and_direction, facing, fisher, normal
+from fracture_mapper.geometry.poles import dip_and_direction, fisher, normal
 from fracture_mapper.geometry.shapes import parts_within, polygon_parts, without_slivers
 from fracture_mapper.results.area import Area, polygon_layer
 from fracture_mapper.results.classes import PERSISTENCE_M, SPACING_M
@@ -215,7 +215,7 @@ def _of_traces(part: _Part, n: int, known: Row) -> Row:
         "p21": seen[own].sum() / exposure.traced_m2,
         **persistence(part.traces["length_m"][own], part.seen[own]),
     }
-    if n:
+    if n and not (frame.sweep and has_plane(known)):
         row[frame.angle_field], row["spread_deg"] = mean_and_spread(angles[own], part.seen[own])
     if n and frame.scaled:
         row["spacing_m"] = exposure.spacings(known | row | {"set_id": n}).mean
@@ -254,9 +254,7 @@ def _measures(whole: Whole, part: _Part, sets: list[Row]) -> Row:
     )
     true = [r for r in sets if r["plane_source"] and has_plane(r) and r["spacing_m"]]
     poles = {row["set_id"]: normal(*(row[name] for name in PLANE)) for row in true}
-    slope = frame.face or (None, None)
-    if isinstance(surface, DsmSurface) and frame.axes is not None:
-        slope = tuple(map(float, facing(surface.mean_normal @ frame.axes)))  # type: ignore[assignment]
+    slope = (surface.slope if isinstance(surface, DsmSurface) else frame.face) or (None, None)
     return {
         "area_m2": exposure.rock_m2.sum() * frame.metre,
         "broken_share": exposure.broken_share,

@@ -57,4 +57,7 @@ def measure_traces(progress: Progress, network: Network, count: int, surface: Su
         "termination": termination,
         "persistence": PERSISTENCE_M.classify((seen + hidden) * frame.metre),
     }
+    if frame.sweep:
+        x = frame.points_to_map(shapely.get_coordinates(shapely.centroid(network.lines)))[:, 0]
+        columns["chainage_m"] = frame.sweep.chainage(ratio(total(x * pieces), seen))
     return Measured(pieces, seen, angles, columns)

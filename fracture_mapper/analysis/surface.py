@@ -42,7 +42,8 @@ class Surface:
     def sines(self, points: Floats, first: Floats, second: Floats) -> Floats:
         """The sine of the angle between two ground directions, as they lie on the surface."""
         gradient = self.gradients(points)
-        a, b = (np.column_stack([v, (v * gradient).sum(axis=1)]) for v in (first, second))
+        steps = (np.column_stack([v, (v * gradient).sum(axis=1)]) for v in (first, second))
+        a, b = (self.frame.in_axes(points, step) for step in steps)
         sizes = np.linalg.norm(a, axis=1) * np.linalg.norm(b, axis=1)
         return np.minimum(ratio(np.linalg.norm(np.cross(a, b), axis=1), sizes), 1.0)
 

@@ -14,7 +14,7 @@ from typing import Any
 from fracture_mapper.core.errors import InputError, OptionError, OutputError
 from fracture_mapper.operations.schema import INPUT_KINDS, OUTPUT_KINDS, Kind, Operation, Parameter
 
-_NEVER_VECTORS = (Kind.RASTER, Kind.NEW_RASTER, Kind.FILE, Kind.FOLDER)
+_NEVER_VECTORS = (Kind.RASTER, Kind.NEW_RASTER, Kind.FILE, Kind.CLOUD, Kind.FOLDER)
 
 
 def checked_options(operation: Operation, given: Mapping[str, Any]) -> dict[str, Any]:

@@ -93,7 +93,8 @@ def _outside_is_known(job: Job, source: Path, result: Result, given: Floats | No
     """
     face = result.frame.face
     frames = (recorded_frame(path) for name in FILES if face and (path := result.file(name)))
-    guesses = [parse_orientation(f.face, "--face") for f in frames if f and f.outside_guessed]
+    guessed = (f.face for f in frames if f and f.face and f.outside_guessed)
+    guesses = [parse_orientation(text, "--face") for text in guessed]
     if face is None or face not in guesses:
         return True
     if given is None:

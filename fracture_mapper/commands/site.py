@@ -144,6 +144,7 @@ def check_options(job: Job, image: Path, options: Options) -> Frame:
     settings = Settings(
         pixel_units=pixel_units(grid),
         surface=options.surface,
+        sweep=tagged.sweep if (tagged := recorded_frame(image)) else None,
         face=parse_orientation(face, "--face") if face else None,
     )
     frame = frame_of(image, crs, grid.outline, _with_scale(job, settings, crs, options, image))
@@ -273,6 +274,8 @@ def _with_face_and_dsm(
 ) -> tuple[Settings, Path | None]:
     dsm = options.dsm or (earlier.file("dsm") if earlier else None)
     tagged = next(filter(None, map(recorded_frame, filter(None, (image, dsm)))), None)
+    if tagged and (tagged.sweep or settings.sweep):
+        settings = changed(settings, sweep=tagged.sweep, face=None)
     recorded = tagged.face if tagged else recorded_face(image) if image else None
     if face := options.face or (None if settings.face else recorded):
         settings = changed(settings, face=parse_orientation(face, "--face"))

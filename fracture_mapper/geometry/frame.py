@@ -4,6 +4,9 @@ Ground coordinates are metres from the middle of the site: east and true north i
 right and up on a face. They are an affine image of the map's, so what is straight or touching on
 the map is so on the ground. Across a wide site a projection's scale and north drift, which
 `steps`, `lengths` and `areas` take out. With no scale, ground units are the map's own.
+
+With a height, a ground point is a place in space. That is the same three numbers unless the face is
+unrolled, so whatever measures in three dimensions goes through `in_space` or `in_axes`.
 """
 
 from __future__ import annotations
@@ -23,6 +26,8 @@ from fracture_mapper.core.errors import InputError, OptionError
 from fracture_mapper.geometry.crs import on_earth
 from fracture_mapper.geometry.poles import face_axes
 from fracture_mapper.geometry.shapes import transformed
+from fracture_mapper.geometry.sweep import Sweep
+from fracture_mapper.geometry.vectors import norm
 
 PLAN, FACE = "plan", "face"
 # For each EXIF orientation, the true right and up of a photo, in its axes as QGIS draws it.
@@ -46,6 +51,7 @@ class Frame:
     metres_per_unit: float | None = None  # given by the user, in place of the CRS's own scale
     face: tuple[float, float] | None = None  # dip and dip direction of the image's plane
     orientation: int = 1  # EXIF's: QGIS draws a portrait photo on its side
+    sweep: Sweep | None = None  # what an unrolled face lies on, in place of one plane
 
     @classmethod
     def of(
@@ -57,9 +63,15 @@ class Frame:
         metres_per_unit: float | None = None,
         face: tuple[float, float] | None = None,
         orientation: int = 1,
+        sweep: Sweep | None = None,
     ) -> Frame:
         """The frame centred on some shapes of the file `path`, with its settings checked."""
         surface = surface or (PLAN if on_earth(crs) else FACE)
+        if sweep and (face or metres_per_unit or surface == PLAN):
+            raise OptionError(
+                f"{path} is an unrolled face, which records its own scale and directions; leave "
+                "out --face, --surface, --pixel-size and --scale-line."
+            )
         if face and surface == PLAN:
             raise OptionError(
                 f"{path} is a plan view, which --face does not describe; leave --face out, or "
@@ -72,7 +84,7 @@ class Frame:
             )
         points = shapely.get_coordinates(shapes)
         x, y = (points.min(axis=0) + points.max(axis=0)) / 2 if len(points) else (0.0, 0.0)
-        frame = cls(crs, (float(x), float(y)), surface, metres_per_unit, face, orientation)
+        frame = cls(crs, (float(x), float(y)), surface, metres_per_unit, face, orientation, sweep)
         if not np.isfinite(frame.matrix).all():
             raise InputError(
                 f"{path} has coordinates that do not fit its CRS ({crs and crs.name}); "
@@ -97,8 +109,13 @@ class Frame:
 
     @property
     def axes(self) -> Floats | None:
-        """Ground x, y and height as rows in east-north-up; None for a face of unknown bearing."""
-        return np.eye(3) if self.surface == PLAN else face_axes(*self.face) if self.face else None
+        """The axes of its space as rows in east-north-up; None for a face of unknown bearing.
+
+        They are ground x, y and height, except on an unrolled face, where those turn.
+        """
+        if self.surface == PLAN or self.sweep:
+            return np.eye(3)
+        return face_axes(*self.face) if self.face else None
 
     @property
     def angle_field(self) -> str:
@@ -114,10 +131,10 @@ class Frame:
         """The 2 x 2 matrix that takes a step on the map to a step on the ground."""
         if self.crs is None or self.metres_per_unit:
             return self.upright * (self.metres_per_unit or 1.0)
-        unit = self.crs.axis_info[0].unit_conversion_factor
+        metres = self.crs.axis_info[0].unit_conversion_factor
         if not self._geodesic:
-            return np.asarray(np.eye(2) * unit)
-        reach = np.eye(2) * (1e-6 if self.crs.is_geographic else 5.0) / unit
+            return np.asarray(np.eye(2) * metres)
+        reach = np.eye(2) * (1e-6 if self.crs.is_geographic else 5.0) / metres
         across = self._geodesics(self.origin - reach, self.origin + reach)
         return across.T / float(2 * reach[0, 0])
 
@@ -134,8 +151,33 @@ class Frame:
     def points_to_map(self, points: Floats) -> Floats:
         return _times(np.linalg.inv(self.matrix), points) + self.origin
 
+    def in_space(self, points: Floats) -> Floats:
+        """Metres along `axes`, for (..., 3) points of ground x, y and height."""
+        return self.sweep.place(self._on_sweep(points)) if self.sweep else points
+
+    def from_space(self, points: Floats) -> Floats:
+        if not self.sweep:
+            return points
+        return np.asarray(self.sweep.unroll(points) - (*self.origin, 0))
+
+    def in_axes(self, points: Floats, steps: Floats) -> Floats:
+        """Small steps of x, y and height, along `axes`. Points with no height are taken at 0."""
+        return self.sweep.moved(self._on_sweep(points), steps) if self.sweep else steps
+
+    def outward(self, points: Floats) -> Floats:
+        """The way that height grows at ground points, along `axes`."""
+        steps = np.broadcast_to([0.0, 0.0, 1.0], (*points.shape[:-1], 3))
+        return self.in_axes(points, steps)
+
+    def _on_sweep(self, points: Floats) -> Floats:
+        heights = points[..., 2:] if points.shape[-1] == 3 else 0 * points[..., :1]
+        return np.concatenate([self.points_to_map(points[..., :2]), heights], axis=-1)
+
     def steps(self, starts: Floats, ends: Floats) -> Floats:
         """The true vectors between pairs of ground points, each by its own north and scale."""
+        if self.sweep:  # round a bend, a leaning cut is longer at its crest than at its foot
+            scales = [norm(self.in_axes((starts + ends) / 2, axis)) for axis in np.eye(3)[:2]]
+            return (ends - starts) * np.stack(scales, axis=-1)
         if not self._geodesic:
             return ends - starts
         return self._geodesics(self.points_to_map(starts), self.points_to_map(ends))

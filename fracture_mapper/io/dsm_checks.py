@@ -21,7 +21,7 @@ def check_dsm(image: Path, dsm: Path | None) -> None:
             "where it is with --dsm."
         )
     own = recorded_frame(dsm)
-    if recorded and own and abs(own.to_world - recorded.to_world).max() > 1e-9:
+    if recorded and own and not own.agrees(recorded):
         raise InputError(
             f"{dsm} is from another run of face-ortho than {image.name}; give the depth raster "
             "that was made with it."

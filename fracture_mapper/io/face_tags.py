@@ -3,6 +3,7 @@
 Their map coordinates and depths are metres along the face's right, up and outward axes. The tags
 say which way that face looks, where the depth raster is, and how to get back to the cloud. A
 rectified photo has no depth, and records at most which way its face looks.
+An unrolled face looks no one way, so it records its sweep instead.
 """
 
 from __future__ import annotations
@@ -12,12 +13,14 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
+import msgspec
 import numpy as np
 from rasterio.crs import CRS
 
 from fracture_mapper.core.arrays import Floats
 from fracture_mapper.core.errors import InputError
 from fracture_mapper.geometry.poles import exact_orientation_text
+from fracture_mapper.geometry.sweep import Sweep
 from fracture_mapper.io.places import remember, remembered
 from fracture_mapper.io.rasters import open_raster, own_tags
 
@@ -26,34 +29,48 @@ DEPTH = "FRACTURE_MAPPER_DEPTH"
 TO_WORLD = "FRACTURE_MAPPER_TO_WORLD"
 WORLD_CRS = "FRACTURE_MAPPER_WORLD_CRS"
 OUTSIDE = "FRACTURE_MAPPER_OUTSIDE"
+SWEEP = "FRACTURE_MAPPER_SWEEP"
+SHADE = "FRACTURE_MAPPER_SHADE"  # intensity or relief, in an image that is no photograph
 FACE_CRS = CRS.from_wkt('LOCAL_CS["Rock face",UNIT["metre",1],AXIS["Right",EAST],AXIS["Up",NORTH]]')
 
 
 @dataclass(frozen=True)
 class RecordedFrame:
-    face: str  # dip/dip direction, from true north
+    face: str | None  # dip/dip direction, from true north; None if unrolled
     dsm: Path
-    to_world: Floats  # 3 x 4, from (right, up, depth, 1) to the cloud's coordinates
+    to_world: Floats  # 3 x 4, to the cloud from (right, up, depth, 1), or from the sweep's space
     world_crs: str | None  # WKT
     outside_guessed: bool = False  # the rock may be on either side of the face
+    sweep: Sweep | None = None
 
     def world(self, points: Floats) -> Floats:
+        points = self.sweep.place(points) if self.sweep else points
         return points @ self.to_world[:, :3].T + self.to_world[:, 3]
+
+    def on_face(self, world: Floats) -> Floats:
+        """The reverse; NaN off an unrolled face."""
+        points = np.linalg.solve(self.to_world[:, :3], (world - self.to_world[:, 3]).T).T
+        return self.sweep.unroll(points) if self.sweep else points
+
+    def agrees(self, other: RecordedFrame) -> bool:
+        return self.sweep == other.sweep and bool(abs(self.to_world - other.to_world).max() <= 1e-9)
 
     def depth_raster(self) -> Path | None:
         """Its own, and not one that another run of face-ortho has left under the same name."""
         for place in (self.dsm, *remembered(json.dumps(self.to_world.tolist()), self.dsm.parent)):
             if place.is_file():
                 other = recorded_frame(place)  # a GIS drops the tags of one that it saves again
-                if np.array_equal(other.to_world, self.to_world) if other else place == self.dsm:
+                if self.agrees(other) if other else place == self.dsm:
                     return place
         return None
 
     def tags(self, folder: Path) -> dict[str, str]:
         """The tags of a raster in `folder`. It can be moved together with the depth raster."""
         to_world = json.dumps(self.to_world.tolist())
-        return {
-            FACE: self.face,
+        shape = (
+            {FACE: self.face} if self.face else {SWEEP: msgspec.json.encode(self.sweep).decode()}
+        )
+        return shape | {
             DEPTH: remember(to_world, self.dsm, folder),
             TO_WORLD: to_world,
             WORLD_CRS: self.world_crs or "",
@@ -85,12 +102,14 @@ def recorded_frame(raster: Path) -> RecordedFrame | None:
     """The frame of a raster that face-ortho wrote, or None for any other."""
     with open_raster(raster) as dataset:
         tags = dataset.tags()
-    if not (face := recorded_face(raster)) or not tags.keys() & {DEPTH, TO_WORLD}:
+    face = recorded_face(raster)
+    if not (face or SWEEP in tags) or not tags.keys() & {DEPTH, TO_WORLD}:
         return None
     try:
         to_world = np.array(json.loads(tags[TO_WORLD]), float).reshape(3, 4)
         crs, guessed = tags.get(WORLD_CRS) or None, tags.get(OUTSIDE) == "guessed"
-        return RecordedFrame(face, raster.parent / tags[DEPTH], to_world, crs, guessed)
+        sweep = None if face else msgspec.json.decode(tags[SWEEP], type=Sweep)
+        return RecordedFrame(face, raster.parent / tags[DEPTH], to_world, crs, guessed, sweep)
     except (KeyError, TypeError, ValueError) as error:
         raise _damaged(raster) from error
 

@@ -12,6 +12,7 @@ class Kind(Enum):
     POLYGONS = "polygons"
     RESULT = "result"  # a GeoPackage that this product wrote
     FILE = "file"
+    CLOUD = "cloud"  # a file of points or a mesh, which in QGIS may be a layer
     FOLDER = "folder"
     MODEL = "model"  # a shipped model's name, or an ONNX file
     FIELD = "field"  # a field of the main input
@@ -26,7 +27,15 @@ class Kind(Enum):
     NEW_FOLDER = "new folder"
 
 
-INPUT_KINDS = (Kind.RASTER, Kind.LINES, Kind.POLYGONS, Kind.RESULT, Kind.FILE, Kind.FOLDER)
+INPUT_KINDS = (
+    Kind.RASTER,
+    Kind.LINES,
+    Kind.POLYGONS,
+    Kind.RESULT,
+    Kind.FILE,
+    Kind.CLOUD,
+    Kind.FOLDER,
+)
 OUTPUT_KINDS = (Kind.NEW_GEOPACKAGE, Kind.NEW_RASTER, Kind.NEW_FILE, Kind.NEW_FOLDER)
 # How the description starts in a layer that QGIS has copied for the engine.
 COPY_OF = "Copy for Fracture Mapper of "

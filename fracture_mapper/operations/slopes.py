@@ -130,22 +130,39 @@ KINEMATICS = Operation(
     in_place=True,
 )
 
+CLOUD = Parameter(
+    "cloud",
+    Kind.CLOUD,
+    "Point cloud or mesh",
+    "A LAS, LAZ, E57, PLY or text cloud, or an OBJ or PLY mesh.",
+    required=True,
+    suffixes=(".laz", ".las", ".e57", ".ply", ".obj", ".xyz", ".pts", ".asc", ".txt", ".csv"),
+)
+CLOUD_CRS = Parameter(
+    "crs",
+    Kind.TEXT,
+    "CRS of the cloud",
+    "Such as EPSG:32633, for a cloud that records none. Without a CRS the coordinates are taken "
+    "as metres, with y north.",
+    advanced=True,
+)
+UP = Parameter(
+    "up",
+    Kind.CHOICE,
+    "Axis that points up",
+    "Surveys have z up, which is the default. Blender and phone apps often write y up.",
+    choices=("z", "y"),
+)
+
 FACE_ORTHO = Operation(
     name="face-ortho",
     title="Face orthophoto from a point cloud",
     group="Prepare",
-    help="Projects a coloured point cloud onto a rock face, giving a face-on orthophoto and a "
-    "depth raster. Both record their frame, so mapping the orthophoto gives true orientations "
-    "and 3D traces with no further settings.",
+    help="Projects a point cloud or a mesh onto a rock face, or unrolls a curved cut or a tunnel "
+    "along a line, giving a face-on orthophoto and a depth raster. Both record their frame, so "
+    "mapping the orthophoto gives true orientations and 3D traces with no further settings.",
     function="fracture_mapper.commands.face_ortho:face_ortho",
-    input=Parameter(
-        "cloud",
-        Kind.FILE,
-        "Point cloud",
-        "A coloured LAS, LAZ or PLY cloud, with z up.",
-        required=True,
-        suffixes=(".laz", ".las", ".ply"),
-    ),
+    input=CLOUD,
     output=Parameter(
         "output",
         Kind.NEW_RASTER,
@@ -167,18 +184,43 @@ FACE_ORTHO = Operation(
             "pixel_size",
             Kind.NUMBER,
             "Pixel size (m)",
-            "The default suits the spacing of the points.",
+            "The default suits the spacing of the points, or a mesh's texture.",
             minimum=0.00001,
             metavar="METRES",
         ),
         Parameter(
-            "crs",
-            Kind.TEXT,
-            "CRS of the cloud",
-            "Such as EPSG:32633, for a cloud that records none. Without a CRS the coordinates "
-            "are taken as metres, with y north.",
-            advanced=True,
+            "along",
+            Kind.LINES,
+            "Line to unroll along",
+            "One line in plan, along a curved cut or down a tunnel. The image's x is then the "
+            "chainage, negative where the rock is on the right of the line.",
+            metavar="LINE",
         ),
+        Parameter(
+            "wall",
+            Kind.CHOICE,
+            "Wall to unroll",
+            "The side that the rock is on as seen along the line, or tunnel for both walls and "
+            "the crown. The default is what the cloud shows.",
+            choices=("left", "right", "tunnel"),
+        ),
+        Parameter(
+            "chainage",
+            Kind.NUMBER,
+            "Chainage at the start of the line (m)",
+            "The default is 0.",
+            metavar="METRES",
+        ),
+        Parameter(
+            "shade",
+            Kind.CHOICE,
+            "What the image shows",
+            "auto takes the first that the cloud has. Only colour gives apertures.",
+            default="auto",
+            choices=("auto", "colour", "intensity", "relief"),
+        ),
+        UP,
+        CLOUD_CRS,
         Parameter(
             "fill",
             Kind.INTEGER,

@@ -30,6 +30,7 @@ from qgis.core import (
 )
 
 from ..operations.schema import OUTPUT_KINDS, Kind, Operation, Parameter
+from .clouds import CloudParameter
 from .names import identifier
 
 # QGIS refuses a file that its filter does not match, and its own default demands an ending.
@@ -43,6 +44,7 @@ _CLASSES = {
     Kind.POLYGONS: QgsProcessingParameterFeatureSource,
     Kind.RESULT: QgsProcessingParameterVectorLayer,
     Kind.FILE: QgsProcessingParameterFile,
+    Kind.CLOUD: CloudParameter,
     Kind.FOLDER: QgsProcessingParameterFile,
     Kind.MODEL: QgsProcessingParameterString,
     Kind.FIELD: QgsProcessingParameterField,
@@ -126,6 +128,8 @@ def _constrain(definition: QgsProcessingParameterDefinition, parameter: Paramete
         definition.setBehavior(QgsProcessingParameterFile.Behavior.Folder)
     elif kind is Kind.FILE:
         definition.setFileFilter(_input_filter(parameter))
+    elif kind is Kind.CLOUD:
+        definition.file_filter = _input_filter(parameter)
     elif kind is Kind.NEW_FILE and parameter.suffixes:
         formats = (f"{suffix[1:].upper()} files (*{suffix})" for suffix in parameter.suffixes)
         definition.setFileFilter(";;".join(formats))

@@ -25,6 +25,7 @@ from qgis.core import (
 )
 
 from ..operations.schema import OUTPUT_KINDS, Kind, Operation, Parameter
+from .clouds import assigned_crs, cloud_file, open_layer
 from .names import identifier
 from .open_files import file_of, has_unsaved_edits, layers_on, same_file, table_of, tables_in
 from .origins import origins_of
@@ -119,6 +120,12 @@ class Request:
             if parameter.kind is Kind.RESULT:
                 return self._result(layer)
             return self._vector(parameter, name, value, layer)
+        if parameter.kind is Kind.CLOUD and (
+            layer := open_layer(evaluated(value, self._context), self._context)
+        ):
+            if crs := assigned_crs(layer):
+                self.values.setdefault("crs", crs)
+            return cloud_file(layer)
         definition = self._algorithm.parameterDefinition(name)
         plain = plain_value(definition, parameter.kind, {name: value}, self._context)
         if parameter.kind in OUTPUT_KINDS:

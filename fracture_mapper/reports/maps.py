@@ -254,11 +254,30 @@ def _sheet(view: MapView, tallest_in: float, legend_in: float) -> tuple[Figure, 
     axes = figure.add_axes(tuple(np.array([left, below, width, height]) / page))
     axes.set(xlim=(view.low[0], view.high[0]), ylim=(view.low[1], view.high[1]))
     axes.set_axis_off()
+    if view.frame.sweep:
+        _draw_chainage(axes, view)
     inset = min(left, 2.0) + 0.15
     _draw_scale_bar(figure, view.frame, inset, below - 0.16, inches)
     if view.frame.surface == PLAN and on_earth(view.frame.crs):
         _draw_north(figure, view.frame, np.array([PAGE_WIDTH_IN - inset, below - 0.21]))
     return figure, axes
+
+
+def _draw_chainage(axes: Axes, view: MapView) -> None:
+    """Along the top edge of an unrolled face."""
+    assert view.frame.sweep
+    start, stop = np.array([view.low[0], view.high[0]]) + view.frame.origin[0]
+    step = round_size((stop - start) / 6)
+    for x in np.arange(math.ceil(start / step), stop / step - 0.5) * step:
+        place, text = (
+            (x - view.frame.origin[0], view.high[1]),
+            f"{view.frame.sweep.chainage(x) + 0:.10g}",
+        )
+        axes.plot(*place, marker=3, ms=9, c=INK, mew=0.7)
+        box = {"fc": "#FFFFFFD0", "lw": 0, "pad": 0.5}
+        axes.annotate(
+            f"Ch {text}", place, (3, -1), textcoords="offset points", va="top", size=7.5, bbox=box
+        )
 
 
 def _draw_scale_bar(figure: Figure, frame: Frame, x: float, y: float, inches: float) -> None:

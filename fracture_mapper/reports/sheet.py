@@ -74,6 +74,7 @@ def facts(result: Result, view: SheetView) -> dict[str, str]:
     """For the title block."""
     frame, area = view.frame, result.summary["area_m2"]
     face = f"Face {orientation_text(*frame.face)}" if frame.face else "Face"
+    face = "Unrolled face" if frame.sweep else face
     if is_photo(frame):
         units = "Pixels" if result.settings.pixel_units == 1 else "Map units"
         grid = f"{'Metres' if frame.scaled else units} from the lower left corner"

@@ -85,7 +85,7 @@ def _has_the_heights(dsm: Path, summary: Row, layers: Readers) -> bool | None:
     draped, frame = layers["traces_3d"](), recorded_frame(dsm)
     points = shapely.get_coordinates(draped.geometry, include_z=True)
     if frame:
-        points = np.linalg.solve(frame.to_world[:, :3], (points - frame.to_world[:, 3]).T).T
+        points = np.nan_to_num(frame.on_face(points), nan=-1e9)
     slack = (_NOISES * (summary["dsm_noise_mm"] or 0) + 1) / 1000
     with open_raster(dsm) as dataset:
         grid = grid_of(dataset)

@@ -158,7 +158,8 @@ class Result:
 
 def frame_of(path: Path, crs: CRS | None, shapes: Any, settings: Settings) -> Frame:
     given = settings.surface, settings.metres_per_unit, settings.face
-    return Frame.of(path, crs, shapes, *given, int(settings.mapping.get("exif_orientation", 1)))
+    orientation = int(settings.mapping.get("exif_orientation", 1))
+    return Frame.of(path, crs, shapes, *given, orientation, settings.sweep)
 
 
 def find_result(job: Job, path: Path) -> Result | None:

@@ -13,6 +13,7 @@ from typing import Any, Literal
 import msgspec
 from msgspec.structs import replace
 
+from fracture_mapper.geometry.sweep import Sweep
 from fracture_mapper.io.face_tags import DEPTH
 from fracture_mapper.io.fingerprints import fingerprint
 from fracture_mapper.io.places import relative_name, remember
@@ -41,6 +42,7 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     dsm_noise: float | None = None
     surface: str | None = None  # plan or face; None goes by the CRS
     face: tuple[float, float] | None = None  # dip and dip direction of the image's plane
+    sweep: Sweep | None = None  # what an unrolled face lies on
     metres_per_unit: float | None = None  # given by the user, in place of the CRS's own scale
     pixel_units: float | None = None  # the side of the image's pixel, in map units
     working_pixel: float = 1.0  # the image's pixels in one that the network worked at

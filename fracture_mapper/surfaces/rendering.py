@@ -7,8 +7,8 @@ their order. Depth grows toward the viewer.
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import cv2
@@ -16,10 +16,14 @@ import numpy as np
 from numpy.typing import NDArray
 from rasterio.windows import Window, intersection
 
+from fracture_mapper.core.arrays import Floats
+from fracture_mapper.core.errors import InputError
 from fracture_mapper.core.progress import Progress
 from fracture_mapper.geometry.grid import slices_within
 from fracture_mapper.io.clouds import Cloud
 from fracture_mapper.io.clouds.points import CHUNK
+from fracture_mapper.surfaces.shading import RELIEF, RELIEF_MARGIN, Shading, shaded_relief
+from fracture_mapper.surfaces.triangles import mesh_pixels
 from fracture_mapper.surfaces.view import FaceView
 
 TILE = 1024
@@ -27,7 +31,7 @@ Image = NDArray[np.float32]
 
 _RECORD = np.dtype([("pixel", "u4"), ("depth", "f4"), ("rgb", "u1", 3)])
 # In point spacings: how thick one surface is, and how far apart two different ones are.
-_THICKNESS = 5
+_THICKNESS, _SOLID_THICKNESS = 5, 0.1
 _SEPARATION = 10
 
 
@@ -41,15 +45,19 @@ class PointTiles:
     tiles: list[tuple[int, int]]  # the row and column of each that holds points
     used: Window
     count: int
+    strays: int  # out of view
+    is_solid: bool = False  # from a mesh, which nothing shows through
+    is_relief: bool = False  # its colours are still to be made from its depths
 
     def render(self, row: int, column: int) -> None:
         """Replace a tile's points by its pixels: the mean of the nearest surface in each."""
         nearest = np.full(TILE**2, -np.inf, np.float32)
         for points in self._points(row, column):
             np.maximum.at(nearest, points["pixel"], points["depth"])
+        nearest -= (_SOLID_THICKNESS if self.is_solid else _THICKNESS) * self.spacing
         sums = np.zeros((5, TILE**2))
         for points in self._points(row, column):
-            front = points[points["depth"] >= nearest[points["pixel"]] - _THICKNESS * self.spacing]
+            front = points[points["depth"] >= nearest[points["pixel"]]]
             for total, values in zip(sums, (*front["rgb"].T, front["depth"], None), strict=True):
                 total += np.bincount(front["pixel"], values, TILE**2)
         means = sums[:4] / np.where(sums[4] > 0, sums[4], np.nan)
@@ -60,7 +68,7 @@ class PointTiles:
     def read(self, window: Window, fill: int) -> Image:
         """The finished pixels of a window, with holes of up to `fill` pixels filled."""
         gap = 2 * math.ceil(self.spacing / self.pixel_size - 0.25) + 1
-        margin = 6 * gap + 2 * fill
+        margin = 6 * gap + 2 * fill + RELIEF_MARGIN
         left, top, width, height = window.flatten()
         wide = Window(left - margin, top - margin, width + 2 * margin, height + 2 * margin)
         image = np.full((wide.height, wide.width, 4), np.nan, np.float32)
@@ -70,10 +78,13 @@ class PointTiles:
                     tile = Window(column * TILE, row * TILE, TILE, TILE)
                     part = intersection(tile, wide)
                     image[slices_within(part, wide)] = np.load(path, "r")[slices_within(part, tile)]
-        # The wider a speck, the deeper it must lie, or it may be an open joint.
-        _drop_specks(image, gap, _SEPARATION * self.spacing)
-        _drop_specks(image, 2 * gap - 1, 3 * _SEPARATION * self.spacing)
+        if not self.is_solid:
+            # The wider a speck, the deeper it must lie, or it may be an open joint.
+            _drop_specks(image, gap, _SEPARATION * self.spacing)
+            _drop_specks(image, 2 * gap - 1, 3 * _SEPARATION * self.spacing)
         _fill_holes(image, fill)
+        if self.is_relief:
+            image[..., :3] = shaded_relief(image[..., 3] / self.pixel_size)[..., None]
         return image[slices_within(window, wide)]
 
     def _points(self, row: int, column: int) -> Iterator[NDArray[np.void]]:
@@ -83,29 +94,52 @@ class PointTiles:
 
 
 def sort_into_tiles(
-    progress: Progress, cloud: Cloud, view: FaceView, pixel_size: float, folder: Path
+    progress: Progress,
+    cloud: Cloud,
+    view: FaceView,
+    shading: Shading,
+    pixel_size: float,
+    folder: Path,
 ) -> PointTiles:
-    width, height = np.ceil((view.high - view.low) / pixel_size).astype(int)
+    if cloud.mesh:
+        seen, spacing = mesh_pixels(progress, cloud.mesh, view, shading, pixel_size), pixel_size
+    else:
+        chunks, spacing = cloud.chunks(progress, "Projecting the points"), view.spacing
+        seen = ((view.project(points.xyz), shading.colours(points)) for points in chunks)
+    tiles = deal(seen, view.low, view.high, spacing, pixel_size, folder)
+    if not tiles.count:
+        raise InputError(f"{cloud.path} has no {shading.kind} on the face; give another --shade.")
+    return replace(tiles, is_solid=bool(cloud.mesh), is_relief=shading.kind == RELIEF)
+
+
+def deal(
+    chunks: Iterable[tuple[Floats, Floats]],
+    low: Floats,
+    high: Floats,
+    spacing: float,
+    pixel_size: float,
+    folder: Path,
+) -> PointTiles:
+    """Points of right, up and depth between two corners, with colours from 0 to 255."""
+    width, height = np.ceil((high - low) / pixel_size).astype(int)
     across = width // TILE + 1
-    first, last, count = np.array([height, width]), np.array([0, 0]), 0
+    first, last, count, strays = np.array([height, width]), np.array([0, 0]), 0, 0
     tiles: set[tuple[int, int]] = set()
-    for points in cloud.chunks(progress, "Projecting the points"):
-        right, up, depth = view.project(points.xyz).T
-        x, y = (right - view.low[0]) / pixel_size, (view.high[1] - up) / pixel_size
-        inside = np.flatnonzero((x >= 0) & (x < width) & (y >= 0) & (y < height))
-        if not len(inside):
+    for places, colours in chunks:
+        right, up, depth = places.T
+        x, y = (right - low[0]) / pixel_size, (high[1] - up) / pixel_size
+        in_view = (x >= 0) & (x < width) & (y >= 0) & (y < height)
+        strays += len(in_view) - int(in_view.sum())
+        if not len(inside := np.flatnonzero(in_view & np.isfinite(colours[:, 0]))):
             continue
         rows, columns = y[inside].astype(int), x[inside].astype(int)
         first = np.minimum(first, (rows.min(), columns.min()))
         last = np.maximum(last, (rows.max(), columns.max()))
         count += len(inside)
-        assert points.rgb is not None
         records = np.empty(len(inside), _RECORD)
         records["pixel"] = rows % TILE * TILE + columns % TILE
         records["depth"] = depth[inside]
-        records["rgb"] = np.rint(
-            np.clip(np.nan_to_num(points.rgb[inside]) * (255 / view.white), 0, 255)
-        )
+        records["rgb"] = np.rint(colours[inside])
         keys = rows // TILE * across + columns // TILE
         order = np.argsort(keys, kind="stable")
         for members in np.split(order, np.flatnonzero(np.diff(keys[order])) + 1):
@@ -113,8 +147,9 @@ def sort_into_tiles(
             tiles.add((row, column))
             with _file(folder, row, column, ".points").open("ab") as file:
                 file.write(records[members].tobytes())
-    used = Window.from_slices(*np.column_stack([first, last + 1]).tolist())
-    return PointTiles(folder, max(view.spacing, pixel_size), pixel_size, sorted(tiles), used, count)
+    used = Window.from_slices(*np.column_stack([np.minimum(first, last), last + 1]).tolist())
+    spacing = max(spacing, pixel_size)
+    return PointTiles(folder, spacing, pixel_size, sorted(tiles), used, count, strays)
 
 
 def _file(folder: Path, row: int, column: int, suffix: str) -> Path:

@@ -1,6 +1,6 @@
-"""A view is how a cloud is seen face on: the plane, the extent and the spacing of the points.
+"""A view is how a cloud is seen face on: the plane or the sweep, the extent, and the detail.
 
-All of it is settled from a random sample, so the cloud itself is never held.
+All of it is settled from a survey, so the cloud itself is never held.
 """
 
 from __future__ import annotations
@@ -9,131 +9,124 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
-import shapely
-from pyproj import CRS
 from scipy.spatial import KDTree
 
 from fracture_mapper.core.arrays import Floats
 from fracture_mapper.core.errors import InputError
 from fracture_mapper.core.progress import Progress
-from fracture_mapper.geometry.frame import PLAN, Frame
 from fracture_mapper.geometry.poles import exact_orientation_text, face_axes, facing, principal_axes
-from fracture_mapper.io.clouds import Cloud
-from fracture_mapper.io.heights import metres_per_height
-
-_SAMPLE = 40_000
-_FEWEST_POINTS = 100
-_NEIGHBOURS = 20
-_STEEP_DEG = 35
-_LEAST_STEEP_SHARE = 0.15
-# Below this, the depth of the points says nothing about which side of a wall is its foot.
-_LEAST_LEAN = math.tan(math.radians(5))
+from fracture_mapper.geometry.sweep import Sweep
+from fracture_mapper.io.clouds.mesh import in_batches
+from fracture_mapper.surfaces.survey import LEAST_LEAN, NEIGHBOURS, Survey, is_wall, with_normals
 
 
 @dataclass(frozen=True)
 class FaceView:
-    face: tuple[float, float]  # dip and dip direction
     origin: Floats  # a point of the face, in the cloud's coordinates
-    matrix: Floats  # from a step in the cloud to metres right, up and toward the viewer
+    matrix: Floats  # from a step in the cloud to metres right, up and outward, or to the sweep's
     low: Floats  # right and up; beyond these corners lie only stray points
     high: Floats
     spacing: float  # between neighbouring points, as seen
-    count: int  # of usable points
-    white: float  # the value of a full colour
-    outside_guessed: bool  # nothing in the cloud says which side of it is the rock
+    face: tuple[float, float] | None = None  # dip and dip direction, unless it is unrolled
+    outside_guessed: bool = False  # nothing in the cloud says which side of it is the rock
+    sweep: Sweep | None = None
+    depths: tuple[float, float] = (-math.inf, math.inf)  # keep another wall from hiding this one
 
     def project(self, xyz: Floats) -> Floats:
-        return (xyz - self.origin) @ self.matrix.T
+        """Right, up and depth; NaN for what is not on an unrolled wall."""
+        points = (xyz - self.origin) @ self.matrix.T
+        return _unrolled(self.sweep, self.depths, points) if self.sweep else points
 
-    def to_world(self, corner: Floats) -> Floats:
-        """The 3 x 4 matrix back to the cloud, from face coordinates that start at `corner`."""
+    def to_world(self, zero: Floats) -> Floats:
+        """The 3 x 4 matrix back to the cloud, from face coordinates that start at `zero`."""
         back = np.linalg.inv(self.matrix)
-        return np.column_stack([back, self.origin + back[:, :2] @ corner])
+        return np.column_stack([back, self.origin + back[:, :2] @ zero])
 
 
-def choose_view(
-    progress: Progress, cloud: Cloud, crs: CRS | None, face: tuple[float, float] | None
-) -> FaceView:
-    sample, count, white = _survey(progress, cloud)
-    origin = np.median(sample, axis=0)
-    to_metres = np.diag([1.0, 1.0, metres_per_height(crs)])
-    to_metres[:2, :2] = Frame.of(cloud.path, crs, shapely.points(origin[:2]), PLAN).matrix
-    ground = (sample - origin) @ to_metres.T
-    face, guessed = (face, False) if face else _fitted_face(progress, cloud, ground)
+def flat_view(progress: Progress, survey: Survey, face: tuple[float, float] | None) -> FaceView:
+    face, guessed = (face, False) if face else _fitted_face(progress, survey)
     axes = face_axes(*face)
-    seen = np.unique(ground @ axes[:2].T, axis=0)
-    low, high = np.quantile(seen, [0.001, 0.999], axis=0)
-    if len(seen) <= _NEIGHBOURS or np.min(high - low) <= 1e-4 * np.max(high - low):
-        raise InputError(
-            f"{cloud.path} covers no area when seen from {face[0]:g}/{face[1]:g}; "
-            "check the cloud, and --face if you gave it."
-        )
-    reach = np.median(KDTree(seen).query(seen[::8], [_NEIGHBOURS + 1])[0])
-    spacing = float(reach) * math.sqrt(math.pi / _NEIGHBOURS * len(sample) / count)
-    margin = (high - low) / 4
-    return FaceView(
-        face, origin, axes @ to_metres, low - margin, high + margin, spacing, count, white, guessed
+    low, high, spacing = _extent(
+        survey, survey.points @ axes[:2].T, f"from {face[0]:g}/{face[1]:g}"
     )
+    return FaceView(survey.origin, axes @ survey.to_metres, low, high, spacing, face, guessed)
 
 
-def _survey(progress: Progress, cloud: Cloud) -> tuple[Floats, int, float]:
-    """A random sample of the positions, the number of points, and the scale of their colours."""
-    # A usual seed would repeat the numbers that placed a simulated cloud's points.
-    rng = np.random.default_rng([cloud.count, _SAMPLE])
-    samples, count, brightest = [], 0, 0.0
-    for points in cloud.chunks(progress, "Reading the cloud"):
-        samples.append(points.xyz[rng.random(len(points.xyz)) < _SAMPLE / cloud.count])
-        count += len(points.xyz)
-        if points.rgb is None:
-            break
-        brightest = max(brightest, float(np.nanmax(points.rgb, initial=0)))
-    if sum(map(len, samples)) < _FEWEST_POINTS:
-        raise InputError(f"{cloud.path} has only {count} usable points; export a dense cloud.")
-    if not brightest:
-        raise InputError(f"{cloud.path} has no colours; export it again with its RGB values.")
-    # LAS should hold 16-bit colours but often holds 8-bit ones, and PLY may hold 0 to 1.
-    white = next((top for top in (1, 255, 4095) if brightest <= top), 65535)
-    return np.concatenate(samples), count, white
+def unrolled_view(survey: Survey, sweep: Sweep, depths: tuple[float, float]) -> FaceView:
+    seen = _unrolled(sweep, depths, survey.points)
+    spacing = _extent(survey, seen[np.isfinite(seen[:, 2]), :2], "along the line")[2]
+    low, high = np.transpose([(curve.start, curve.stop) for curve in (sweep.line, sweep.section)])
+    return FaceView(survey.origin, survey.to_metres, low, high, spacing, sweep=sweep, depths=depths)
 
 
-def _fitted_face(
-    progress: Progress, cloud: Cloud, points: Floats
-) -> tuple[tuple[float, float], bool]:
-    """The plane of the steep parts, so that a quarry floor or a crest does not tilt it, and
-    whether its outside is a guess."""
-    distances, neighbours = KDTree(points).query(points, _NEIGHBOURS)
-    dense = distances[:, -1] <= 5 * np.median(distances[:, -1])
-    points, patches = points[dense], points[neighbours[dense]]
-    patches -= patches.mean(axis=1, keepdims=True)
-    normals = principal_axes(patches, np.ones(patches.shape[:2]))[1][:, 0]
-    steep = np.abs(normals[:, 2]) < math.cos(math.radians(_STEEP_DEG))
-    wall = points[steep] if steep.mean() >= _LEAST_STEEP_SHARE else points
+def steep_plane(points: Floats) -> tuple[Floats, bool]:
+    """A pole, of either sign, of the wall among some points, and whether it is far from a plane."""
+    return _wall_plane(*with_normals(points))
+
+
+def _unrolled(sweep: Sweep, depths: tuple[float, float], points: Floats) -> Floats:
+    seen = sweep.unroll(points)
+    return np.where((seen[:, 2:] >= depths[0]) & (seen[:, 2:] <= depths[1]), seen, np.nan)
+
+
+def _extent(survey: Survey, seen: Floats, how: str) -> tuple[Floats, Floats, float]:
+    """The corners around the sample as it is seen, and the spacing of the cloud's points."""
+    seen = np.unique(seen, axis=0)
+    low, high = np.quantile(seen, [0.001, 0.999], axis=0) if len(seen) else np.zeros((2, 2))
+    if len(seen) <= NEIGHBOURS or np.min(high - low) <= 1e-4 * np.max(high - low):
+        raise InputError(
+            f"{survey.cloud.path} covers no area when seen {how}; check the cloud, and --face or "
+            "--along if you gave it."
+        )
+    reach = np.median(KDTree(seen).query(seen[::8], [NEIGHBOURS + 1])[0])
+    spacing = float(reach) * math.sqrt(math.pi / NEIGHBOURS * len(survey.points) / survey.count)
+    margin = (high - low) / 4
+    return low - margin, high + margin, spacing
+
+
+def _wall_plane(points: Floats, normals: Floats) -> tuple[Floats, bool]:
+    wall = points[is_wall(normals)]
     kept = np.ones(len(wall), bool)
     for _ in range(5):
         centred = wall - wall[kept].mean(axis=0)
         extents, axes = principal_axes(centred, kept)
         offsets = np.abs(centred @ axes[0])
         kept = offsets <= 4 * np.median(offsets)
-    if extents[0] > 0.4 * extents[1]:
+    return axes[0], bool(extents[0] > 0.4 * extents[1])
+
+
+def _fitted_face(progress: Progress, survey: Survey) -> tuple[tuple[float, float], bool]:
+    """The plane of the wall, and whether its outside is a guess."""
+    (pole, is_bent), path = _wall_plane(*survey.surface), survey.cloud.path
+    if is_bent:
         progress.warn(
-            f"{cloud.path} is far from one plane, so parts of it are seen at a slant; cut it into "
-            "faces, or give --face for each."
+            f"{path} is far from one plane, so parts of it are seen at a slant; unroll it with "
+            "--along, or cut it into faces and give --face for each."
         )
-    # Outside is where the ground comes forward as it gets lower.
-    outward = axes[0]
-    level = np.array([outward[0], outward[1], 0.0])
-    lean = np.cov(points @ level, points[:, 2])
-    if abs(outward[2]) > 0.5:
-        outward = outward * np.sign(outward[2])
-    elif lean[0, 1] > 0:
-        outward = -outward
+    outward, guessed = _outside(survey, pole)
     dip, direction = (round(float(angle), 1) for angle in facing(outward))
-    guessed = bool(abs(outward[2]) <= 0.5 and abs(lean[0, 1]) < _LEAST_LEAN * lean[1, 1])
     if guessed:
         other = round(180 - dip, 1), round((direction + 180) % 360, 1)
         progress.warn(
-            f"{cloud.path} is nearly vertical, so its outside is a guess, on which nothing will "
+            f"{path} is nearly vertical, so its outside is a guess, on which nothing will "
             f"be screened; run again with --face {exact_orientation_text(dip, direction)} or "
             f"--face {exact_orientation_text(*other)}, whichever way the face looks."
         )
     return (dip, direction % 360), guessed
+
+
+def _outside(survey: Survey, pole: Floats) -> tuple[Floats, bool]:
+    """The end of a wall's pole that points into the air, and whether that is a guess."""
+    points, mesh = survey.surface[0], survey.cloud.mesh
+    lean = np.cov(points @ (pole * (1, 1, 0)), points[:, 2])
+    guessed = False
+    if survey.viewpoint is not None:
+        side = survey.viewpoint @ pole
+    elif abs(pole[2]) > 0.5:
+        side = pole[2]
+    else:  # the ground comes forward as it gets lower
+        side, guessed = -lean[0, 1], bool(abs(lean[0, 1]) < LEAST_LEAN * lean[1, 1])
+        if guessed and mesh:  # most programs wind their triangles to face the air, but not all
+            batches = in_batches(np.arange(len(mesh.triangles)))
+            side = sum(np.nansum(mesh.normals(some), axis=0) for some in batches) @ pole
+    return -pole if side < 0 else pole, guessed

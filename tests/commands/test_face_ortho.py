@@ -203,10 +203,9 @@ def test_unusable_clouds_and_options_say_why(tmp_path, cloud):
     (tmp_path / "text.las").write_text("x y z")
     (tmp_path / "header.ply").write_text("ply\nformat ascii 1.0\nelement vertex")
     for path, cause in (
-        (write_las(tmp_path / "black.las", cloud[0], 0 * cloud[1]), "no colours"),
         (write_las(tmp_path / "few.las", cloud[0][:20], cloud[1][:20]), "only 20"),
         (tmp_path / "text.las", "not a LAS"),
-        (tmp_path / "header.ply", "truncated|no colours"),
+        (tmp_path / "header.ply", "truncated"),
     ):
         with pytest.raises(InputError, match=cause):
             project(path)

@@ -27,6 +27,7 @@ from fracture_mapper.geometry.crs import reproject
 from fracture_mapper.geometry.frame import Frame
 from fracture_mapper.geometry.grid import Grid
 from fracture_mapper.geometry.shapes import transformed
+from fracture_mapper.io.face_tags import SHADE
 from fracture_mapper.io.imagery import Imagery
 from fracture_mapper.results.classes import APERTURE_MM, BELOW_RESOLUTION
 
@@ -42,6 +43,12 @@ def measure_openings(
     """The aperture fields of each trace, from the image."""
     if not imagery or not len(network.lines):
         return _earlier_openings(site, network)
+    if shade := imagery.tags.get(SHADE):
+        progress.warn(
+            f"The image shows a scan's {shade}, in which a dark line's width is not a joint's "
+            "opening, so apertures are NULL; measure them on the rock, and type them in."
+        )
+        return {}
     frame, grid = site.frame, imagery.grid
 
     def to_pixels(shapes: Shapes) -> Shapes:

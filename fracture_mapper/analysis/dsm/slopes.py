@@ -52,6 +52,13 @@ class Slopes:
         index = nearest[..., 1], nearest[..., 0]
         return index, self.measured[index] & (exact == nearest).all(axis=-1)
 
+    def places(self) -> Floats:
+        """The middle of each cell, on the ground."""
+        rows, columns = np.indices(self.measured.shape).reshape(2, -1) + 0.5
+        pixels = np.column_stack([columns, rows]) * self.transform.a
+        pixels += self.transform.c, self.transform.f
+        return self.heights.to_ground(pixels).reshape(*self.measured.shape, 2)
+
     def averaged(self, width: float) -> Floats:
         """The gradient over a window of this width in metres, from the rock alone."""
         sigma = width / self.cell / math.sqrt(12)  # the spread of a box of that width

@@ -1,7 +1,8 @@
 """The rock's surface as a DSM gives it: lines are draped on it, and measured along it.
 
-Its points are (x, y, height) in ground metres. `Frame.axes` turns their directions to east, north
-and up. Across a hole a line runs straight, and beyond the DSM the nearest slope goes on.
+Its points are (x, y, height) in ground metres. The frame puts them in space, and `Frame.axes`
+turns directions there to east, north and up. Across a hole a line runs straight, and beyond the
+DSM the nearest slope goes on.
 """
 
 from __future__ import annotations
@@ -23,15 +24,15 @@ from fracture_mapper.analysis.dsm.slopes import (
 )
 from fracture_mapper.analysis.sampling.crossings import Spacings
 from fracture_mapper.analysis.surface import Surface
-from fracture_mapper.core.arrays import Floats, Indices, Shapes, spread
+from fracture_mapper.core.arrays import Flags, Floats, Indices, Shapes, spread
 from fracture_mapper.core.layers import Layer, Row
 from fracture_mapper.core.progress import Progress
 from fracture_mapper.geometry.crs import as_crs, on_earth
 from fracture_mapper.geometry.frame import PLAN
-from fracture_mapper.geometry.poles import facing, sine_between
+from fracture_mapper.geometry.poles import angle_between, facing, sine_between
 from fracture_mapper.geometry.polylines import Polylines
 from fracture_mapper.geometry.shapes import lattice
-from fracture_mapper.geometry.vectors import across, dot, unit
+from fracture_mapper.geometry.vectors import across, dot, norm, unit
 from fracture_mapper.io.face_tags import recorded_frame
 from fracture_mapper.io.heights import Heights, metres_per_height
 from fracture_mapper.results.fields import LAYERS
@@ -45,12 +46,16 @@ _LEAST_STEP = 5  # cells, or times the noise
 # Two traces this near one plane, for their distance apart, are outcrops of the same joint.
 _SAME_JOINT = 0.05
 _APERTURE_WINDOW_CELLS = 64
+_BEARING_STEP_DEG = 5
+_ONE_SLOPE_DEG = 10.0  # an unrolled face that turns no further from its mean is one slope
+_ROOF = -math.sin(math.radians(20))  # rock that overhangs by more is a roof, and no slope
 
 
 @dataclass(frozen=True)
 class Patches:
     """The mapped surface as many small pieces."""
 
+    places: Floats
     gradient: Floats
     areas: Floats  # relative
     cover: float  # the share that the DSM covers
@@ -68,20 +73,53 @@ class DsmSurface(Surface):
 
     @cached_property
     def patches(self) -> Patches:
-        index, measured = self.slopes.locate(self._lattice(np.array([self.area]))[0])
-        cover = float(measured.mean())
-        if measured.any():
-            index = tuple(part[measured] for part in index)
-        return Patches(self.slopes.gradient[index], self.slopes.stretch[index], cover)
+        places = self._lattice(np.array([self.area]))[0]
+        measured = self.slopes.locate(places)[1]
+        places = places[measured] if measured.any() else places
+        return Patches(places, self.gradients(places), self._areas(places), float(measured.mean()))
 
     @property
     def mean_normal(self) -> Floats:
         """The outward normal of the mapped surface as a whole, in ground axes."""
+        if self.frame.sweep:
+            return unit(self.patches.areas @ self._patch_normals)
         return normals_of(self.patches.gradient.mean(axis=0))
 
+    @property
+    def slope(self) -> tuple[float, float] | None:
+        """The dip and dip direction of the surface as a whole, if it has one that is known."""
+        if (axes := self.frame.axes) is None:
+            return None
+        if self.frame.sweep:
+            looks = self.frame.outward(self.patches.places)
+            if angle_between(looks, unit(looks.mean(axis=0))).max() > _ONE_SLOPE_DEG:
+                return None
+        dip, direction = facing(self.mean_normal @ axes)
+        return float(dip), float(direction)
+
+    @cached_property
+    def slopes_by_bearing(self) -> Floats:
+        """The mean normal of each part that looks another way, leaving out any roof."""
+        walls = ~self.is_roof(self.patches.places)
+        if not (self.frame.sweep and walls.any()):
+            return self.mean_normal[None]
+        bearings = facing(self.frame.outward(self.patches.places[walls]))[1] // _BEARING_STEP_DEG
+        weighted = (self._patch_normals * self.patches.areas[:, None])[walls]
+        return unit(np.array([weighted[bearings == n].sum(axis=0) for n in np.unique(bearings)]))
+
+    def is_roof(self, ground: Floats) -> Flags:
+        """Which points are on the arch of an unrolled tunnel."""
+        return np.asarray(self.frame.outward(ground)[..., 2] < _ROOF)
+
     def mean_sine(self, pole: Floats) -> Floats:
-        sines = sine_between(normals_of(self.patches.gradient), pole)
+        sines = sine_between(self._patch_normals, pole)
         return np.asarray(np.average(sines, weights=self.patches.areas))
+
+    def normals(self, ground: Floats, gradient: Floats) -> Floats:
+        """The outward unit normals, along the frame's axes, of rock with these gradients."""
+        if not self.frame.sweep:
+            return normals_of(gradient)
+        return unit(np.cross(*self._tangents(ground, gradient)))
 
     def gradients(self, ground: Floats) -> Floats:
         return self.slopes.gradient[self.slopes.locate(ground)[0]]
@@ -111,13 +149,11 @@ class DsmSurface(Surface):
         batches = self.batches(lines)
         for batch in self.progress.track(batches, "Draping traces") if batches[1:] else batches:
             stretch[batch] = self._stretch(lines[batch])
-        return self.frame.lengths(lines) * stretch
+        return (shapely.length(lines) if self.frame.sweep else self.frame.lengths(lines)) * stretch
 
     def areas(self, polygons: Shapes) -> Floats:
         points, polygon = self._lattice(polygons)
-        sums = np.bincount(
-            polygon, self.slopes.stretch[self.slopes.locate(points)[0]], len(polygons)
-        )
+        sums = np.bincount(polygon, self._areas(points), len(polygons))
         counts = np.bincount(polygon, minlength=len(polygons))
         return np.asarray(self.frame.areas(polygons) * sums / np.maximum(counts, 1))
 
@@ -128,9 +164,10 @@ class DsmSurface(Surface):
         middles = shapely.line_interpolate_point(self.frame.to_ground(lines), 0.5, normalized=True)
         # The slope of the rock around a trace, rather than of the step or groove that it lies in.
         around = self.slopes.averaged(_APERTURE_WINDOW_CELLS * self.heights.cell)
-        gradient = around[self.slopes.locate(shapely.get_coordinates(middles))[0]]
-        along = np.nan_to_num(dot(gradient, directions))
-        return np.sqrt((1 + dot(gradient, gradient)) / (1 + along**2))
+        places = shapely.get_coordinates(middles)
+        x, y = self._tangents(places, around[self.slopes.locate(places)[0]])
+        along = norm(x * directions[:, :1] + y * directions[:, 1:])
+        return norm(np.cross(x, y)) / np.nan_to_num(along, nan=1.0)
 
     def spacings(self, gaps: Spacings, pole: Floats | None) -> Spacings:
         """With no pole, they are measured across the traces in the surface."""
@@ -139,9 +176,13 @@ class DsmSurface(Surface):
         gradient = self.gradients(gaps.ends.mean(axis=1))
         rise = heights[:, 1] - heights[:, 0]
         spans = np.column_stack([steps, np.where(np.isnan(rise), (gradient * steps).sum(1), rise)])
+        if self.frame.sweep:
+            starts = np.column_stack([gaps.ends[:, 0], np.nan_to_num(heights[:, 0])])
+            spans = self.frame.in_space(starts + spans) - self.frame.in_space(starts)
         if pole is None:
             flat = across(steps)
-            along = unit(np.column_stack([flat, flat @ self.patches.gradient.mean(axis=0)]))
+            along = np.column_stack([flat, flat @ self.patches.gradient.mean(axis=0)])
+            along = unit(self.frame.in_axes(gaps.ends.mean(axis=1), along))
             widths = np.nan_to_num(np.linalg.norm(np.cross(spans, along), axis=1))
             return replace(gaps, widths=widths)
         widths = np.abs(spans @ pole)
@@ -154,8 +195,7 @@ class DsmSurface(Surface):
 
     def summary_fields(self) -> Row:
         fields: Row = {"dsm_cover": self.patches.cover, "dsm_noise_mm": 1000 * self.noise}
-        if (axes := self.frame.axes) is not None:
-            slope = facing(self.mean_normal @ axes)
+        if slope := self.slope:
             fields["slope_dip_deg"], fields["slope_dip_direction_deg"] = slope
         return fields
 
@@ -179,6 +219,26 @@ class DsmSurface(Surface):
         return {
             "traces_3d": layer.take(~shapely.is_missing(shapes) & np.isfinite(layer["length_m"]))
         }
+
+    @cached_property
+    def _patch_normals(self) -> Floats:
+        return self.normals(self.patches.places, self.patches.gradient)
+
+    def _tangents(self, ground: Floats, gradient: Floats) -> tuple[Floats, Floats]:
+        """The steps along the rock, in the frame's axes, for a metre of ground x and one of y."""
+        if self.frame.sweep:  # round a bend, they depend on the depth
+            ground = np.column_stack([ground, np.nan_to_num(self.heights.at(ground))])
+        x, y = (np.column_stack([0 * gradient + axis, gradient @ axis]) for axis in np.eye(2))
+        return self.frame.in_axes(ground, x), self.frame.in_axes(ground, y)
+
+    def _areas(self, ground: Floats) -> Floats:
+        """The rock's area for a unit of ground, at some points."""
+        index = self.slopes.locate(ground)[0]
+        stretch, gradient = self.slopes.stretch[index], self.slopes.gradient[index]
+        if self.frame.sweep:
+            bent = norm(np.cross(*self._tangents(ground, gradient)))
+            stretch = stretch * bent / np.sqrt(1 + dot(gradient, gradient))
+        return np.asarray(stretch)
 
     def _lips(self, ground: Floats, line: Indices) -> Floats:
         """The heights along lines, taken from the upper lip where one follows a sheer step.
@@ -209,7 +269,8 @@ class DsmSurface(Surface):
         within = drape.line[1:] == drape.line[:-1]
         line, ground = drape.line[1:][within], drape.points[:, :2]
         counts = np.bincount(line)
-        rise = np.diff(drape.bridged())[within]
+        heights = drape.bridged()
+        rise = np.diff(heights)[within]
         unknown = np.isnan(rise)
         steps, starts = np.diff(ground, axis=0)[within][unknown], ground[:-1][within][unknown]
         rise[unknown] = (self.gradients(starts) * steps).sum(axis=1)
@@ -221,7 +282,11 @@ class DsmSurface(Surface):
         spaced[0, place], spaced[1, place] = rise, 1
         sums, weights = ndimage.gaussian_filter1d(spaced, sigma, mode="constant")[:, place]
         slope = sums / weights / (shapely.length(lines) / counts)[line]
-        return np.bincount(line, np.hypot(1, slope)) / counts
+        if not self.frame.sweep:
+            return np.bincount(line, np.hypot(1, slope)) / counts
+        places = np.column_stack([ground, np.nan_to_num(heights)])[:-1][within]
+        along = np.column_stack([unit(np.diff(ground, axis=0)[within]), slope])
+        return np.bincount(line, norm(self.frame.in_axes(places, along))) / counts
 
     def _lattice(self, polygons: Shapes) -> tuple[Floats, Indices]:
         return lattice(polygons, self.slopes.cell)

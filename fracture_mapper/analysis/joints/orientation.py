@@ -99,6 +99,11 @@ def find_joints(
             f"The plane of {', '.join(solved)} comes from trace directions on different parts "
             "of the face; check on the map that those traces are of one set."
         )
+    if frame.sweep and (flat_only := [sets.name(n) for n in sets.numbers if n not in planes]):
+        progress.warn(
+            f"{', '.join(flat_only)} has no plane, and only its direction on the unrolled image, "
+            "where one set takes several; check whether it is part of another set."
+        )
     readings = None if site.readings is None else readings_layer(site.readings, joined.set_ids)
     return Joints(sets, columns | _set_ids(sets, seen), described, count, dips, readings)
 

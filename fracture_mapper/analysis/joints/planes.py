@@ -19,6 +19,7 @@ from scipy.special import stdtrit
 from fracture_mapper.analysis.dsm.surface import DsmSurface
 from fracture_mapper.core.arrays import Column, Flags, Floats, Indices, Shapes
 from fracture_mapper.core.progress import Progress
+from fracture_mapper.geometry.frame import Frame
 from fracture_mapper.geometry.poles import dip_and_direction, plunge_and_trend, principal_axes
 from fracture_mapper.geometry.vectors import dot, unit
 
@@ -107,10 +108,15 @@ def fit_planes(
         if not usable.any():
             continue
         rows = owner[starts][usable]
-        points = _averaged(drape.points[known], (np.cumsum(sizes) - sizes)[usable], sizes[usable])
+        frame, runs = surface.frame, ((np.cumsum(sizes) - sizes)[usable], sizes[usable])
+        points = ground = _averaged(drape.points[known], *runs)
+        face, view = _face_beside(surface, ground), frame.outward(ground[:, _POINTS // 2])
+        if frame.sweep:
+            points = _averaged(frame.in_space(drape.points[known]), *runs)
+            face = _face_in_space(frame, ground, points, face)
         long_enough = lengths[rows] * cover[usable] >= _FEWEST_CELLS * surface.heights.cell
-        face = _face_beside(surface, points)
-        planes.update(rows, _fit(points, face, np.where(long_enough, least, np.inf), misplacement))
+        least_relief = np.where(long_enough, least, np.inf)
+        planes.update(rows, _fit(points, face, view, least_relief, misplacement))
     marginal = (planes.error > _SURE_ERROR_DEG) | (planes.relief < _SURE_RELIEF * least)
     doubtful = marginal & _alone(planes.pole)
     planes.pole[doubtful] = planes.error[doubtful] = np.nan
@@ -145,11 +151,22 @@ def _face_beside(surface: DsmSurface, points: Floats) -> Floats:
     return np.where(face[:, 2:] < 0, -face, face)
 
 
-def _fit(points: Floats, face: Floats, least_relief: Floats, misplacement: float) -> Planes:
+def _face_in_space(frame: Frame, ground: Floats, points: Floats, face: Floats) -> Floats:
+    """Those normals on an unrolled face: as at each trace's middle, and square to its line."""
+    tangents = (np.cross(face, axis) for axis in np.eye(3)[:2])
+    x, y = (frame.in_axes(ground[:, _POINTS // 2], tangent) for tangent in tangents)
+    centred = points - points.mean(axis=1, keepdims=True)
+    face, line = np.cross(x, y), principal_axes(centred, np.ones(points.shape[:2]))[1][:, 2]
+    return unit(face - dot(face, line)[:, None] * line, np.nan)
+
+
+def _fit(
+    points: Floats, face: Floats, view: Floats, least_relief: Floats, misplacement: float
+) -> Planes:
     points = points - points.mean(axis=1, keepdims=True)
     planes = _fit_trusting(_MOST, points, face, least_relief, misplacement)
     # A shorter turn is believed if the image shows it too, as it would not show a bush.
-    along, aside = dot(points, planes.line[:, None]), np.cross(planes.line, (0, 0, 1))
+    along, aside = dot(points, planes.line[:, None]), np.cross(planes.line, view)
     turn = _departure(_NEARLY_ALL, along, dot(points, aside[:, None]))
     again = np.flatnonzero(np.isnan(planes.error) & (turn >= least_relief / 2))
     if len(again):

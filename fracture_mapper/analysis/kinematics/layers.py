@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from pathlib import Path
 
 import numpy as np
@@ -27,9 +28,9 @@ from fracture_mapper.core.arrays import Column, Floats
 from fracture_mapper.core.errors import InputError, OptionError
 from fracture_mapper.core.layers import Layer, Row
 from fracture_mapper.core.progress import Progress
-from fracture_mapper.geometry.poles import facing, normal
+from fracture_mapper.geometry.poles import facing, normal, orientation_text
 from fracture_mapper.results.fields import table
-from fracture_mapper.results.fields.kinematics import COUNTS, PLANAR, TOPPLING
+from fracture_mapper.results.fields.kinematics import COUNTS, MODES, PLANAR, TOPPLING
 from fracture_mapper.results.result import Result
 
 UPRIGHT_DEG = 90.5  # a slope that reads steeper, to the nearest degree, overhangs
@@ -83,6 +84,11 @@ def screen(
     dsm = surface if isinstance(surface, DsmSurface) else None
     local = LocalSlope.of(dsm, axes, window) if dsm and axes is not None else None
     overall = _overall_slope(source, result, dsm) if given is None else given
+    slopes = overall[None]
+    roofed = bool(dsm and dsm.is_roof(dsm.patches.places).any())
+    if dsm and given is None and result.frame.sweep and not dsm.slope:
+        slopes = dsm.slopes_by_bearing
+        overall = _least_safe(progress, slopes, sets, rules)
     dip, direction = map(float, facing(overall))
     if dip > UPRIGHT_DEG:
         progress.warn(
@@ -91,7 +97,7 @@ def screen(
         )
     cases = list(cases_of(sets, rules, direction))
     traces = TracePlanes.of(result, local if local and given is None else overall)
-    screening = Screening(rules, sets, cases, traces, overall, local, given is None)
+    screening = Screening(rules, sets, cases, traces, overall, local, given is None, roofed)
     flags = traces.flags(rules, sets, cases)
     whole = {mode: result.by_fracture(values) for mode, values in flags.items()}
     rows = list(screening.by_set(whole, np.ma.getdata(result.fractures["set_id"])))
@@ -99,7 +105,12 @@ def screen(
     for row in screening.by_pair():
         pairs.append(row)
         progress.progress(len(pairs) / (len(sets) * (len(sets) - 1) / 2), "Screening pairs of sets")
-    if local and local.is_partial:
+    if roofed:
+        progress.warn(
+            "The tunnel's roof is not screened, since these are the modes of a slope; check it for "
+            "falling and sliding wedges in a program for underground openings."
+        )
+    elif local and local.is_partial:
         progress.warn(
             f"The DSM gives the slope of only {local.known_share:.0%} of the rock, so failure is "
             "not mapped on the rest"
@@ -113,7 +124,7 @@ def screen(
     unscreened = sum(joint.dip is None for joint in sets)
     complete = bool(sets) and not unscreened
     cuts, steepest = by_cut(sets, cases) if sets and screening.has_bearing else ([], {})
-    if unscreened and taken_as_level(result):
+    if unscreened and (len(slopes) > 1 or taken_as_level(result)):
         steepest["cut_at_least_deg"] = None  # no cut is called safe on an assumption
     summary: Row = {
         "slope_source": "given" if given is not None else "local" if local else "face",
@@ -126,7 +137,7 @@ def screen(
         "unscreened_sets": unscreened,
         "unscreened_share": stray,
         **steepest,
-        **_by_readings(progress, readings_of(result), rules, overall),
+        **_by_readings(progress, readings_of(result), rules, slopes),
     }
     for mode, name in COUNTS.items():
         found = sum(bool(row.get(mode)) for row in rows + pairs)
@@ -138,13 +149,14 @@ def screen(
             summary[f"{mode}_area_share"] = _if_known(share, complete and not local.is_partial)
     zones = [{"mode": z.mode, "sets": z.sets, "area_m2": z.area} for z in screening.zones]
     gaps = [local.gaps] if local and not local.gaps.is_empty else []
+    reason = "roof, or no DSM" if roofed else "no DSM"
     return {
         "traces": result["traces"].with_columns(flags),
         "kinematic_zones": _polygons(
             result, "kinematic_zones", zones, [zone.shape for zone in screening.zones]
         ),
         "kinematic_gaps": _polygons(
-            result, "kinematic_gaps", [{"reason": "no DSM"} for _ in gaps], gaps
+            result, "kinematic_gaps", [{"reason": reason} for _ in gaps], gaps
         ),
         "kinematic_sets": table("kinematic_sets", rows),
         "kinematic_wedges": table("kinematic_wedges", pairs),
@@ -153,13 +165,29 @@ def screen(
     }
 
 
-def _by_readings(progress: Progress, readings: Layer, rules: Rules, slope: Floats) -> Row:
-    """Each on its own, against the whole slope, since one in no set is screened nowhere else."""
+def _least_safe(progress: Progress, slopes: Floats, sets: list[JointSet], rules: Rules) -> Floats:
+    """Of the parts of a face that bends, the one that must be cut flattest."""
+
+    def steepest_cut(slope: Floats) -> float:
+        cases = cases_of(sets, rules, float(facing(slope)[1]))
+        return min((case.limit for case in cases if case.mode in MODES), default=math.inf)
+
+    chosen = min(slopes, key=steepest_cut)
+    progress.warn(
+        "The face bends, so each part was screened against its own slope; the stereonet, the "
+        "shares of joints and any failing dips or angles of cut are those of its least safe part, "
+        f"{orientation_text(*map(float, facing(chosen)))}, so give --slope for another."
+    )
+    return np.asarray(chosen)
+
+
+def _by_readings(progress: Progress, readings: Layer, rules: Rules, slopes: Floats) -> Row:
+    """Each on its own, against any of the slopes, since one in no set is screened nowhere else."""
     readings = readings.take(~np.ma.getmaskarray(readings["set_id"]))
-    if not len(readings) or np.isnan(slope).any():
+    if not len(readings) or np.isnan(slopes).any():
         return {}
-    poles = poles_of(readings)
-    failing = {PLANAR: rules.planar(poles, slope), TOPPLING: rules.toppling(poles, slope)}
+    poles, tests = poles_of(readings)[:, None], {PLANAR: rules.planar, TOPPLING: rules.toppling}
+    failing = {mode: test(poles, slopes).any(axis=1) for mode, test in tests.items()}
     loose = (failing[PLANAR] | failing[TOPPLING]) & np.ma.getdata(readings["set_id"] == 0)
     if loose.any():
         numbers = ", ".join(map(str, readings["reading_id"][loose][:10].tolist()))

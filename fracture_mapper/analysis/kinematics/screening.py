@@ -46,6 +46,7 @@ class Screening:
     slope: Floats  # the outward normal of the given slope, or of the DSM as a whole
     local: LocalSlope | None
     judge_locally: bool
+    is_tunnel: bool = False
     zones: list[Zone] = field(default_factory=list)
 
     @property
@@ -54,7 +55,9 @@ class Screening:
 
     @property
     def has_bearing(self) -> bool:
-        return not self.judge_locally or bool(facing(self.slope)[0] >= _LEAST_SLOPE_DEG)
+        """Whether there is a way that a cut would look."""
+        is_slope = not self.is_tunnel and bool(facing(self.slope)[0] >= _LEAST_SLOPE_DEG)
+        return is_slope or not self.judge_locally
 
     def by_set(self, flags: dict[str, Column], set_ids: Column) -> Iterator[Row]:
         """The flags and sets are those of whole fractures."""

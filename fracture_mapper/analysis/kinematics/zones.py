@@ -15,7 +15,7 @@ import shapely
 from numpy.typing import NDArray
 from rasterio import Affine, features
 
-from fracture_mapper.analysis.dsm.surface import DsmSurface, normals_of
+from fracture_mapper.analysis.dsm.surface import DsmSurface
 from fracture_mapper.core.arrays import Flags, Floats
 from fracture_mapper.geometry.shapes import polygon_parts
 
@@ -30,7 +30,7 @@ class LocalSlope:
     surface: DsmSurface
     window: float  # metres
     stride: int  # cells of the surface's slope grid in each of these
-    normals: Floats  # rows, columns, 3: outward, in east-north-up; NaN where there is no DSM
+    normals: Floats  # rows, columns, 3: outward, in east-north-up; NaN with no DSM, or on a roof
 
     @classmethod
     def of(cls, surface: DsmSurface, axes: Floats, window: float | None) -> LocalSlope:
@@ -40,8 +40,11 @@ class LocalSlope:
             window / slopes.cell / _CELLS_PER_WINDOW, max(slopes.stretch.shape) / _FEWEST_CELLS
         )
         stride = max(int(finest), 1)
-        normals = normals_of(_middles(slopes.averaged(window), stride)) @ axes
-        normals[~_middles(slopes.measured, stride)] = np.nan
+        known, ground = _middles(slopes.measured, stride), _middles(slopes.places(), stride)
+        known &= ~surface.is_roof(ground)
+        gradient = _middles(slopes.averaged(window), stride)
+        normals = np.full((*known.shape, 3), np.nan)
+        normals[known] = surface.normals(ground[known], gradient[known]) @ axes
         return cls(surface, window, stride, normals)
 
     @cached_property

@@ -15,6 +15,7 @@ import shapely
 
 from fracture_mapper.analysis.network.topology import Network
 from fracture_mapper.analysis.sampling.crossings import Spacings, set_spacings
+from fracture_mapper.analysis.sets.directions import mean_and_spread
 from fracture_mapper.analysis.surface import Surface
 from fracture_mapper.core.arrays import Floats, Indices, Shapes, ratio, sums
 from fracture_mapper.core.layers import Layer, Row
@@ -121,9 +122,12 @@ class Exposure:
             "broken_share": self.broken_share,
         }
 
-    def gaps(self, set_id: int, angle: float) -> Spacings:
+    def gaps(self, set_id: int, angle: float | None) -> Spacings:
         """Between a set's traces, as the image shows them, square to its azimuth or rake."""
         lines = self.lines[self.set_ids == set_id]
+        if self.frame.sweep:  # a set may have no one rake there, and any that crosses it will do
+            chords = np.diff(end_points(lines), axis=1)[:, 0]
+            angle = mean_and_spread(self.frame.angles(chords), shapely.length(lines))[0]
         return set_spacings(lines, self.traced, self.frame.directions(np.float64(angle)))
 
     def spacings(self, row: Row) -> Spacings:
@@ -131,7 +135,9 @@ class Exposure:
         axes, pole = self.frame.axes, None
         if has_plane(row) and axes is not None:
             pole = axes @ normal(row["dip_deg"], row["dip_direction_deg"])
-        return self.surface.spacings(self.gaps(row["set_id"], row[self.frame.angle_field]), pole)
+        return self.surface.spacings(
+            self.gaps(row["set_id"], row.get(self.frame.angle_field)), pole
+        )
 
     def split(self, paths: Polylines, totals: Floats, cuts: Floats) -> tuple[Floats, Floats]:
         """Cut lines of known true lengths at some stations.

@@ -128,7 +128,8 @@ class Log:
         """The gaps of a row of `sets`, each made square to the set's mean direction."""
         frame, found = self.exposure.frame, self.found
         angle = row[frame.angle_field]
-        own = np.flatnonzero((self.set_ids == row["set_id"]) & (angle is not None))
+        is_set = bool(row["set_id"]) if frame.sweep else angle is not None
+        own = np.flatnonzero((self.set_ids == row["set_id"]) & is_set)
         # A wandering trace may cross twice, but is not its own neighbour.
         pairs = (np.diff(found.scanline[own]) == 0) & (np.diff(found.line[own]) != 0)
         pairs &= np.diff(found.distance[own]) > self.exposure.rounding
@@ -136,6 +137,8 @@ class Log:
         steps = found.points[far] - found.points[near]
         direction = np.broadcast_to(frame.directions(angle or 0.0), steps.shape)
         sines = self.exposure.surface.sines(found.points[near] + steps / 2, steps, direction)
+        if frame.sweep:  # a set has no one direction there, so each trace gives its own
+            sines = (self.sines[near] + self.sines[far]) / 2
         straightness = np.hypot(*steps.T) / (found.distance[far] - found.distance[near])
         apart = (self.distances[far] - self.distances[near]) * straightness * frame.metre
         blind = sines < math.sin(math.radians(SHALLOWEST_DEG - 1e-6))

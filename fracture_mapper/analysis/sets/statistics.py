@@ -70,8 +70,11 @@ def describe_sets(
             row |= {"mean_length_m": freed, "mean_length_high_m": high}
         if set_id:  # random traces have no direction to be spaced along
             angle, row["spread_deg"] = mean_and_spread(own[frame.angle_field], lengths)
-            row[frame.angle_field] = angle
-            row |= intervals.direction_fields(angle, own[frame.angle_field], lengths, moves)
+            if frame.sweep and plane:  # its traces turn with the face, so it has no one rake
+                del row["spread_deg"]
+            else:
+                row[frame.angle_field] = angle
+                row |= intervals.direction_fields(angle, own[frame.angle_field], lengths, moves)
         if set_id and frame.scaled:
             gaps, pole = exposure.gaps(set_id, angle), plane.pole if plane else None
             row |= exposure.surface.spacing_fields(gaps, pole)

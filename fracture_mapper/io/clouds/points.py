@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, TextIO
 
 import laspy
 import lazrs
@@ -20,6 +20,7 @@ from fracture_mapper.core.arrays import Flags, Floats
 from fracture_mapper.core.errors import InputError, OptionError
 from fracture_mapper.core.progress import Progress
 from fracture_mapper.geometry.frame import PLAN, Frame
+from fracture_mapper.io.clouds.mesh import Mesh
 from fracture_mapper.io.heights import metres_per_height
 
 CHUNK = 1_000_000
@@ -74,6 +75,7 @@ class Cloud:
     read: Callable[[], Iterator[tuple[Points, Flags | bool]]]  # with which of them are wanted
     reference: Reference = Reference()
     counted: bool = True  # the count is exact, so that fewer points mean a truncated file
+    mesh: Mesh | None = None  # that the points are spread over
 
     def chunks(self, progress: Progress, label: str) -> Iterator[Points]:
         """All the points, less those that the file marks as noise or gives no position."""
@@ -84,7 +86,7 @@ class Cloud:
                 done += len(points.xyz)
                 keep = wanted & np.isfinite(points.xyz.sum(axis=1))
                 points = points if keep.all() else points.take(keep)
-                _check_precision(self.path, points.xyz)
+                check_precision(self.path, points.xyz)
                 yield points
         if self.counted and done < self.count:
             raise truncated(self.path, done, self.count)
@@ -116,6 +118,10 @@ class Cloud:
         return matrix
 
 
+def open_as_text(path: Path) -> TextIO:
+    return path.open(encoding="utf-8-sig", errors="replace")
+
+
 def not_a_cloud(path: Path) -> InputError:
     return InputError(
         f"{path} is not a LAS, LAZ, E57, PLY or OBJ file, or UTF-8 text with x, y and z on each "
@@ -142,7 +148,7 @@ def reading(path: Path) -> Iterator[None]:
         raise InputError(f"{path} cannot be read ({error.strerror}); check the file.") from error
 
 
-def _check_precision(path: Path, xyz: Floats) -> None:
+def check_precision(path: Path, xyz: Floats) -> None:
     """Single precision cannot hold map coordinates: at a UTM northing its step is half a metre.
 
     The points stay in those stripes whatever they are saved as afterwards.

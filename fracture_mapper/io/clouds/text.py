@@ -12,7 +12,6 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
-from typing import TextIO
 
 import numpy as np
 from pyproj import CRS
@@ -20,7 +19,7 @@ from pyproj import CRS
 from fracture_mapper.core.arrays import Floats
 from fracture_mapper.core.errors import InputError
 from fracture_mapper.io.clouds.columns import Columns, by_heading, by_value, name_and_unit
-from fracture_mapper.io.clouds.points import Cloud, Points, not_a_cloud, truncated
+from fracture_mapper.io.clouds.points import Cloud, Points, not_a_cloud, open_as_text, truncated
 from fracture_mapper.io.tables import as_number
 from fracture_mapper.operations.slopes import METRES_PER_UNIT
 
@@ -72,7 +71,7 @@ def open_text(path: Path) -> Cloud:
 
     def read() -> Iterator[tuple[Points, bool]]:
         done, found = first, 0
-        with _open(path) as file:
+        with open_as_text(path) as file:
             body = islice(file, first, None)
             while lines := list(islice(body, _LINES)):
                 values = _values(path, dialect, columns, lines, done)
@@ -86,13 +85,9 @@ def open_text(path: Path) -> Cloud:
     return Cloud(path, count - first, crs, read, counted=False)
 
 
-def _open(path: Path) -> TextIO:
-    return path.open(encoding="utf-8-sig", errors="replace")
-
-
 def _survey(path: Path) -> tuple[list[str], list[str], int]:
     """The first lines, some from all through the file, and the number of lines."""
-    with _open(path) as file:
+    with open_as_text(path) as file:
         lines = list(islice(file, _LINES))
         top, sample, count = lines[:_TOP_LINES], list[str](), 0
         if any("\0" in line for line in top):

@@ -71,6 +71,7 @@ SPATIAL_TRACES = (
     TREND,
     PLUNGE,
     _DSM_COVER,
+    Field("chainage_m", float, "Chainage (m)", "Of its middle, on an unrolled cut or tunnel."),
 )
 OPTIONAL_TRACES = (*SPATIAL_TRACES, *FAILURES.values())
 SETS = (
