@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -50,6 +51,15 @@ def densify(progress: Progress, scene: Scene, folder: Path) -> Dense:
 
 
 @dataclass(frozen=True)
+class Sample:
+    """Some of a cloud's points, chosen at random."""
+
+    points: Floats
+    photos: Indices  # that gave them
+    spacings: Floats  # between the points there
+
+
+@dataclass(frozen=True)
 class Dense:
     """A scene's depth maps and fused points, which stay on disk. Photos go by their numbers."""
 
@@ -71,11 +81,15 @@ class Dense:
         _ = self._rivals
         step("points", self._fuse, "Fusing the points", 0.85, 1)
 
-    def chunks(self, progress: Progress, label: str) -> Iterator[tuple[Floats, Bytes]]:
-        """The places and colours of the points that each photo gives."""
+    def chunks(
+        self, progress: Progress, label: str, sparsest: float = math.inf
+    ) -> Iterator[tuple[Floats, Bytes]]:
+        """The places and colours of each photo's points, less any that are further apart."""
         for number in progress.track(np.flatnonzero(self._counts).tolist(), label):
-            points = self.store.load("points", number)
-            yield self.pinholes[number].position + points["step"], np.array(points["rgb"])
+            camera, points = self.pinholes[number], self.store.load("points", number)
+            points = points[points["step"] @ camera.rotation[2] < sparsest * camera.lens.focal]
+            if len(points):
+                yield camera.position + points["step"], points["rgb"]
 
     @property
     def count(self) -> int:
@@ -87,24 +101,28 @@ class Dense:
         pairs = zip(self.scene.cameras, self.outlines, strict=True)
         return [camera.photo for camera, outline in pairs if not len(outline)]
 
-    @property
-    def sample(self) -> Floats:
-        return self._sample[0]
-
-    @property
-    def sample_photos(self) -> Indices:
-        """Which photo gave each point of the sample."""
-        return self._sample[1]
+    @cached_property
+    def sample(self) -> Sample:
+        random, parts = np.random.default_rng(0), []
+        for number, camera in enumerate(self.pinholes):
+            steps = self.store.load("points", number)["step"]
+            wanted = min(len(steps) * _SAMPLE // self.count, len(steps))
+            steps = steps[random.choice(len(steps), wanted, replace=False)]
+            spacings = steps @ camera.rotation[2] / camera.lens.focal
+            parts.append((camera.position + steps, np.full(wanted, number), spacings))
+        return Sample(*map(np.concatenate, zip(*parts, strict=True)))
 
     @cached_property
     def spacing(self) -> float:
-        """Between neighbouring points."""
-        return self._pixel_on_rock(self.pinholes)
+        """The usual distance between neighbouring points."""
+        return float(np.median(self.sample.spacings))
 
     @cached_property
     def ground_pixel(self) -> float:
-        """The size on the rock of a pixel of the photos."""
-        return self._pixel_on_rock(self.scene.cameras)
+        """The usual size on the rock of a pixel of the photos."""
+        pairs = zip(self.pinholes, self.scene.cameras, strict=True)
+        scales = np.array([small.lens.focal / full.lens.focal for small, full in pairs])
+        return float(np.median(self.sample.spacings * scales[self.sample.photos]))
 
     @cached_property
     def pinholes(self) -> tuple[Camera, ...]:
@@ -169,8 +187,11 @@ class Dense:
         camera, nearness, _ = own = maps(number)
         rows, columns = best_seen(own, self.parallax(number), map(maps, self._rivals[number]))
         colours = undistorted(self.scene.cameras[number])[0][rows, columns]
+        places = points_of(
+            camera, columns.astype(float), rows.astype(float), nearness[rows, columns]
+        )
         points = np.empty(len(rows), _POINT)
-        points["step"] = points_of(camera, columns, rows, nearness[rows, columns]) - camera.position
+        points["step"] = places - camera.position
         points["rgb"] = np.minimum(colours / self.levels[number, :3] + 0.5, 255)
         self.store.save("points", number, points)
 
@@ -198,19 +219,3 @@ class Dense:
     @cached_property
     def _counts(self) -> list[int]:
         return [len(self.store.load("points", number)) for number in range(len(self.pinholes))]
-
-    @cached_property
-    def _sample(self) -> tuple[Floats, Indices]:
-        random, parts = np.random.default_rng(0), []
-        for number, camera in enumerate(self.pinholes):
-            steps = self.store.load("points", number)["step"]
-            wanted = min(len(steps) * _SAMPLE // self.count, len(steps))
-            parts.append(camera.position + steps[random.choice(len(steps), wanted, replace=False)])
-        return np.vstack(parts), np.repeat(np.arange(len(parts)), [len(part) for part in parts])
-
-    def _pixel_on_rock(self, cameras: tuple[Camera, ...]) -> float:
-        sizes = [
-            camera.local(self.sample[self.sample_photos == number])[:, 2] / camera.lens.focal
-            for number, camera in enumerate(cameras)
-        ]
-        return float(np.median(np.concatenate(sizes)))

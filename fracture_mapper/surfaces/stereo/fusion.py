@@ -40,14 +40,18 @@ def agreed(
     """
     checked = partial(_checked, camera, parallax, witnesses)
     nearness = in_strips(checked, 1, pixel_grid(camera)[1], nearness, sure)
-    steps = np.clip(np.nan_to_num(nearness) * parallax * _SUBPIXELS, 0, 32_000).astype(np.int16)
-    steps = cv2.filterSpeckles(steps, 0, _SPECK, SAME_SURFACE * _SUBPIXELS)[0]
-    blank = np.pad((steps == 0).astype(np.uint8), _VOID, constant_values=1)  # as beyond the photo
-    voids = cv2.erode(blank, np.ones((_VOID, _VOID), np.uint8))
+    nearness = _without_specks(nearness, parallax)
+    blank = np.pad(np.isnan(nearness), _VOID, constant_values=True)  # as is all beyond the photo
+    voids = cv2.erode(blank.astype(np.uint8), np.ones((_VOID, _VOID), np.uint8))
     rims = cv2.dilate(voids, np.ones((_VOID + 2 * _RIM,) * 2, np.uint8))
-    steps[rims[_VOID:-_VOID, _VOID:-_VOID] > 0] = 0
-    steps = cv2.filterSpeckles(steps, 0, _SPECK, SAME_SURFACE * _SUBPIXELS)[0]
-    return np.where(steps > 0, nearness, np.nan)
+    nearness[rims[_VOID:-_VOID, _VOID:-_VOID] > 0] = np.nan
+    return _without_specks(nearness, parallax)
+
+
+def _without_specks(nearness: Floats, parallax: float) -> Floats:
+    steps = np.clip(np.nan_to_num(nearness) * parallax * _SUBPIXELS, 0, 32_000).astype(np.int16)
+    kept = cv2.filterSpeckles(steps, 0, _SPECK, SAME_SURFACE * _SUBPIXELS)[0] > 0
+    return np.where(kept, nearness, np.nan)
 
 
 def _checked(

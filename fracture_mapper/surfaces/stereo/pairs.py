@@ -32,7 +32,7 @@ DETAIL = 0.5  # of the pinhole's; the refining that follows has all of it
 _POLE = 3.0  # the greatest place: within 6° of the baseline there is hardly any parallax
 _FEWEST_POINTS = 8
 _STRAYS = 0.005  # the share of tie points, at either end of their depths, that may be wrong
-_SPARE_SHARE, _SPARE_PIXELS = 0.2, 16  # searched beyond the tie points' parallax, on each side
+_SPARE_SHARE, _SPARE_PIXELS = 0.2, 32  # searched beyond the tie points' parallax, on each side
 _MOST_PARALLAX = 256  # px; a deeper scene is matched in less detail
 _PROBES = 32  # across a photo, to find the part that its partner may show
 _BLOCK = 5
@@ -62,7 +62,7 @@ class _Baseline:
         columns = camera.lens.matrix @ camera.rotation @ self.axes.T
         rows = np.cos(turn), np.sin(turn), _sheared(plane, 0 * turn, turn)
         x, y, z = (
-            np.float32(row @ rows)[:, None] + np.float32(row[2] * plane[0] * np.sinh(place))
+            np.add.outer(row @ rows, row[2] * plane[0] * np.sinh(place), dtype=np.float32)
             for row in columns
         )
         z = np.maximum(z, 1e-6)
@@ -116,7 +116,7 @@ def _overlap(
     )
     nearness = np.quantile(1 / camera.local(shared)[:, 2], np.linspace(0, 1, 5))
     probes = points_of(camera, x, y, nearness[:, None, None])
-    shown = in_view(partner, probes).any(axis=0).astype(np.uint8)
+    shown = np.asarray(in_view(partner, probes).any(axis=0), np.uint8)
     probes = probes[0][cv2.dilate(shown, np.ones((3, 3), np.uint8)) > 0]
     places, turns = baseline.mercator(np.vstack([probes, shared]) - camera.position)
     return np.clip(places, -_POLE, _POLE), turns

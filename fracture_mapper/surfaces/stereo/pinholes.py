@@ -36,15 +36,17 @@ def undistorted(camera: Camera) -> tuple[Bytes, Flags]:
     size, matrix = (ideal.width, ideal.height), ideal.matrix
     distortion = np.array(camera.lens.distortion, float)
     x, y = cv2.initUndistortRectifyMap(matrix, distortion, np.eye(3), matrix, size, cv2.CV_32FC1)
-    photo = read_photo(camera.photo, size)
-    photo = cv2.remap(photo, x, y, cv2.INTER_CUBIC, borderMode=cv2.BORDER_REPLICATE)
+    photo = cv2.remap(
+        read_photo(camera.photo, size), x, y, cv2.INTER_CUBIC, borderMode=cv2.BORDER_REPLICATE
+    )
     return np.asarray(photo, np.uint8), (x > -1) & (x < size[0]) & (y > -1) & (y < size[1])
 
 
 def pixel_grid(camera: Camera, step: int = 1) -> tuple[Floats, Floats]:
     """The columns as one row, and the rows as one column."""
     x, y = (
-        np.arange(0, side, step, np.float32) for side in (camera.lens.width, camera.lens.height)
+        np.arange(0, side, step, dtype=np.float32)
+        for side in (camera.lens.width, camera.lens.height)
     )
     return x[None], y[:, None]
 
@@ -84,7 +86,7 @@ def epipolar_steps(camera: Camera, other: Camera, x: Floats, y: Floats) -> tuple
     return x * epipole[2] - epipole[0], y * epipole[2] - epipole[1]
 
 
-def values_at(image: Floats, x: Floats, y: Floats) -> Floats:
+def values_at(image: Floats | Bytes, x: Floats, y: Floats) -> Floats:
     """The pixel nearest to each place, or NaN. Only those pixels of a mapped file are read."""
     inside = (x > -0.5) & (x < image.shape[1] - 0.5) & (y > -0.5) & (y < image.shape[0] - 0.5)
     values = np.full((*x.shape, *image.shape[2:]), np.nan, np.float32)

@@ -95,7 +95,7 @@ def test_large_photos_are_matched_smaller(tmp_path, monkeypatch):
     monkeypatch.setattr(pinholes, "MOST_PIXELS", 30_000)
     dense = densify(Progress(), taken(tmp_path, [(1, 1, 3), (1.5, 1, 3), (2, 1, 3)]), tmp_path)
     assert dense.spacing == pytest.approx(2 * dense.ground_pixel)
-    assert np.median(CLIFF.misfit(dense.sample)) < 0.006
+    assert np.median(CLIFF.misfit(dense.sample.points)) < 0.006
 
 
 def test_a_cancelled_run_goes_on_where_it_was(tmp_path, dense):
