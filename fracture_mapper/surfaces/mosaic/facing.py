@@ -6,6 +6,7 @@ import math
 
 import numpy as np
 
+from fracture_mapper.core.progress import Progress
 from fracture_mapper.geometry.poles import facing
 from fracture_mapper.geometry.vectors import unit
 from fracture_mapper.surfaces.stereo.dense import Dense
@@ -18,7 +19,7 @@ _GENTLE_DEG = 30  # a plan shortens such a slope by 13%
 _OVERHEAD_DEG = 15  # photos from this near the vertical show little but the plan
 
 
-def best_face(dense: Dense) -> tuple[float, float] | None:
+def best_face(progress: Progress, dense: Dense) -> tuple[float, float] | None:
     """The dip and dip direction of the face, past 90 if it overhangs; None for a plan."""
     near = dense.sample.spacings < BACKGROUND * dense.spacing
     points = dense.sample.points[near]
@@ -26,8 +27,15 @@ def best_face(dense: Dense) -> tuple[float, float] | None:
     outside = unit(-np.mean([camera.rotation[2] for camera in cameras], axis=0))
     if outside[2] > math.cos(math.radians(_OVERHEAD_DEG)):
         return None
-    normal = steep_plane(points)[0]
+    normal, bent = steep_plane(points)
     sights = unit(np.array([camera.position for camera in cameras]) - points)
     outward = normal if np.mean(sights @ normal) > 0 else -normal
     dip, direction = (round(float(angle), 1) for angle in facing(outward))
-    return (dip, direction % 360) if dip > _GENTLE_DEG else None
+    if dip <= _GENTLE_DEG:
+        return None
+    if bent:
+        progress.warn(
+            "The rock is far from one plane, so the orthophoto shows parts of it at a slant; give "
+            "--face for each part, or unroll the cloud with face-ortho."
+        )
+    return dip, direction % 360

@@ -37,16 +37,9 @@ class Canvas:
         """
         left, top, width, height = cv2.boundingRect((gains[..., 0] > 0).astype(np.uint8))
         if width:
-            left, right, top, bottom = (
-                max(left - 2, 0),
-                left + width + 2,
-                max(top - 2, 0),
-                top + height + 2,
-            )
-            part = np.s_[top:bottom, left:right]
-            np.savez(
-                self._file(tile, photo), corner=(top, left), pixels=pixels[part], gains=gains[part]
-            )
+            corner = max(top - 2, 0), max(left - 2, 0)
+            part = np.s_[corner[0] : top + height + 2, corner[1] : left + width + 2]
+            np.savez(self._file(tile, photo), corner=corner, pixels=pixels[part], gains=gains[part])
             with self._turn:
                 self.tiles_of[photo].append(tile)
 

@@ -183,7 +183,9 @@ def test_colours_have_the_detail_of_photos_that_were_matched_smaller(tmp_path, m
 )
 def test_the_view_suits_the_slope(tmp_path, face, expected):
     cliff = Cliff(face, {}, relief=flat, **SMALL)
-    found = best_face(densify(Progress(), photographed(tmp_path, cliff, (200, 150)), tmp_path))
+    progress, scene = Progress(), photographed(tmp_path, cliff, (200, 150))
+    found = best_face(progress, densify(progress, scene, tmp_path))
+    assert progress.warnings == []
     assert found == (expected and pytest.approx(expected, abs=0.5))
 
 
