@@ -51,6 +51,11 @@ class Site:
         """The side of a pixel in ground units; 0 if the traces were not drawn on a known raster."""
         return (self.settings.pixel_units or 0) * self.frame.unit
 
+    @property
+    def sets_of_moved_readings(self) -> set[int]:
+        moves = [] if self.readings is None else np.ma.compressed(self.readings["moved_to"])
+        return set(map(int, moves))
+
     def warnings(self) -> Iterator[str]:
         """What anyone who is given its numbers must be told."""
         yield from self.settings.warnings

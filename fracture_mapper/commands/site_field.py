@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import shapely
@@ -17,6 +18,7 @@ import shapely
 from fracture_mapper.analysis.attributes import free_name
 from fracture_mapper.analysis.sets.rules import set_names
 from fracture_mapper.commands.site_area import overlaps
+from fracture_mapper.commands.site_typed import typed_number
 from fracture_mapper.core.arrays import Column, Floats
 from fracture_mapper.core.errors import InputError, OptionError
 from fracture_mapper.core.job import Job
@@ -148,6 +150,7 @@ def _in_our_form(path: Path, found: Readings, traces: Layer, declination: float 
         "dip_deg": found.dips,
         "dip_direction_deg": np.round(found.directions + turn, 9) % 360,
         "own_set": column([n or None for n in set_names(others.pop(label or "", blank))], str),
+        "moved_to": moved_to(path, plain(others.get("moved_to", blank) if is_ours else blank)),
         "declination_deg": added,
         "read_from": sources,
     }
@@ -156,6 +159,15 @@ def _in_our_form(path: Path, found: Readings, traces: Layer, declination: float 
         points = blank  # a place on the map is none on a face
     points = reproject(points, found.others.crs, traces.crs, path)
     return Layer(ours | _users_fields("readings", others, is_ours), points, "Point", traces.crs)
+
+
+def moved_to(path: Path, cells: list[Any]) -> Column:
+    """The sets that the user has put the readings in."""
+    set_ids = (
+        None if cell is None else typed_number("moved_to", cell, f"Reading {n} of {path.name}")
+        for n, cell in enumerate(cells, 1)
+    )
+    return column(list(set_ids), int)
 
 
 def _named(path: Path, domains: Layer, over: Layer) -> Layer:
@@ -199,7 +211,9 @@ def _stacked(first: Layer, second: Layer) -> Layer:
         kinds = {type(cell) for cell in cells if cell is not None}
         if key not in own and not kinds:
             continue
-        if kinds <= {float} and (kinds or own[key].dtype.kind == "f"):
+        if key == "moved_to":
+            columns[key] = column(cells, int)
+        elif kinds <= {float} and (kinds or own[key].dtype.kind == "f"):
             columns[spelled[key]] = column(cells, float)
         else:
             columns[spelled[key]] = column([None if c is None else str(c) for c in cells], str)

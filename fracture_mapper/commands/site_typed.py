@@ -25,8 +25,9 @@ from fracture_mapper.results.typed import (
     typed_sets,
 )
 
+_SET_NUMBERS = ("set_id", "moved_to")
 _RANGES = {
-    "set_id": (0, 99),
+    **dict.fromkeys(_SET_NUMBERS, (0, 99)),
     "dip_deg": (0, 90),
     "dip_direction_deg": (0, 360),
     **dict.fromkeys(APERTURES, (0, 100_000)),
@@ -109,7 +110,7 @@ def _of_sets(path: Path, rows: list[Row] | None) -> dict[int, Row]:
 
 
 def _checked(values: Row, place: str) -> Row:
-    checked: Row = {n: _number(n, value, place) for n, value in values.items() if n in _RANGES}
+    checked: Row = {n: typed_number(n, v, place) for n, v in values.items() if n in _RANGES}
     if colour := str(values.get("colour", "")).strip():
         if not COLOUR.fullmatch(colour):
             raise InputError(f"{place} has a colour of {colour!r}; type one such as #0072b2.")
@@ -120,8 +121,8 @@ def _checked(values: Row, place: str) -> Row:
     return checked | ({"name": name} if name else {})
 
 
-def _number(name: str, value: Any, place: str) -> float:
-    (low, high), whole = _RANGES[name], name == "set_id"
+def typed_number(name: str, value: Any, place: str) -> float:
+    (low, high), whole = _RANGES[name], name in _SET_NUMBERS
     with suppress(TypeError, ValueError):
         if low <= (number := float(value)) <= high and (number.is_integer() or not whole):
             return int(number) if whole else number
@@ -131,8 +132,8 @@ def _number(name: str, value: Any, place: str) -> float:
 def _impossible(name: str, value: Any, place: str) -> InputError:
     low, high = _RANGES[name]
     return InputError(
-        f"{place} has a {name} of {value!r}; type a {'whole ' * (name == 'set_id')}number from "
-        f"{low:g} to {high:,g}, or set it to NULL to have it measured."
+        f"{place} has a {name} of {value!r}; type a {'whole ' * (name in _SET_NUMBERS)}number "
+        f"from {low:g} to {high:,g}, or set it to NULL to have it measured."
     )
 
 

@@ -19,6 +19,7 @@ from .layers import Refusal, ResultLayers, from_hex
 Edit = dict[str, Any]
 
 _COMMANDS = "fracture_mapper/commands"
+_NEWER_FIELDS = {"colour": "name", "moved_to": "set_id"}  # which older results lack, and their like
 QUndoCommand: Any = getattr(QtGui, "QUndoCommand", None) or QtWidgets.QUndoCommand  # Qt 6, or 5
 
 
@@ -116,9 +117,10 @@ def _step(layer: QgsVectorLayer, label: str) -> Iterator[None]:
 def _change(layer: QgsVectorLayer, changes: dict[str, Any]) -> None:
     def values(row: dict[str, Any]) -> dict[int, Any]:
         given = row.get("values") or {}
-        if given.get("colour") and layer.fields().indexOf("colour") < 0:  # before format 3
-            text = layer.fields().field("name")
-            layer.addAttribute(QgsField("colour", text.type(), text.typeName()))
+        for name, like in _NEWER_FIELDS.items():
+            if given.get(name) is not None and layer.fields().indexOf(name) < 0:
+                field = layer.fields().field(like)
+                layer.addAttribute(QgsField(name, field.type(), field.typeName()))
         found = ((layer.fields().indexOf(name), value) for name, value in given.items())
         key = layer.primaryKeyAttributes()
         return {index: value for index, value in found if index >= 0 and index not in key}

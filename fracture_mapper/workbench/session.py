@@ -146,7 +146,7 @@ class Session(QObject):
         except Refusal as refusal:
             self.failed.emit(str(refusal))
             return False
-        for table in edit["layers"].keys() - {"sets"}:
+        for table in edit["layers"].keys() - {"sets", "readings"}:
             self.layers.show(table)
         self.applied.emit()
         return True

@@ -69,6 +69,16 @@ def test_readings_typed_rows_and_a_described_hidden_set_last(read, tmp_path):
     assert (sets["Fault"]["reading_count"], len(stored(read, "readings"))) == (8, 29)
 
 
+def test_one_reading_can_be_moved_and_leaves_its_set_as_it_was(read, tmp_path):
+    typing = "INSERT INTO readings (dip_deg, dip_direction_deg, moved_to) VALUES (35, 180, 1)"
+    change(read, typing)
+    api.analyse(read, read, readings=tmp_path / "compass.csv", overwrite=True)
+    assert values(read, "reading_count", "sets") == [8, 7, 7]
+    change(read, "UPDATE readings SET moved_to = 100 WHERE reading_id = 2")
+    with pytest.raises(InputError, match=r"Reading 2 .* moved_to of 100; type a whole number"):
+        api.analyse(read, read, overwrite=True)
+
+
 def test_a_declination_is_added_once(tmp_path):
     path = write_readings(tmp_path / "a.csv", [(60, 175)], "Dip,Dip direction (magnetic)")
     with pytest.raises(InputError, match="--declination"):

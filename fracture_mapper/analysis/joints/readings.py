@@ -20,7 +20,7 @@ from fracture_mapper.analysis.joints.reading_groups import (
 from fracture_mapper.analysis.joints.sets import DIRECTIONS, READINGS, SetPlane
 from fracture_mapper.analysis.sets.rules import Sets, set_names
 from fracture_mapper.analysis.site import Site
-from fracture_mapper.core.arrays import Column, Floats
+from fracture_mapper.core.arrays import Column, Floats, Indices
 from fracture_mapper.core.layers import Layer
 from fracture_mapper.core.progress import Progress
 from fracture_mapper.geometry.poles import (
@@ -37,6 +37,8 @@ from fracture_mapper.results.typed import PLANE, has_plane
 _GRAZING_DEG = 20.0
 _PLAINLY_CROSSING_DEG = 45.0
 _USUAL_MISS_DEG = 10.0
+_UNMOVED = -1
+_USUAL_TAIL = 0.25  # of a set lie over 20° from its mean, if it is loose (Fisher's k of 23)
 _FAR_M = 50.0  # beyond the site's own width; a hand-held GPS errs by less
 _NUMBERED = re.compile(r"(j|js|set|joint set)? ?\d+", re.IGNORECASE)  # which would clash with ours
 
@@ -60,6 +62,9 @@ def join_readings(
     whole = np.isfinite(poles[:, 0])
     poles = poles[whole]
     groups = group_readings(poles, set_names(site.readings["own_set"][whole]))
+    moves = np.ma.filled(site.readings["moved_to"], _UNMOVED)[whole]
+    merged, moves = _moved(groups, moves)
+    groups = [group for group in groups if group not in merged]
     known = {n: plane.pole for n, plane in planes.items() if plane.source != DIRECTIONS}
     for n, row in site.typed.sets.items():
         if has_plane(row) and n in sets.numbers:
@@ -67,16 +72,19 @@ def join_readings(
     owners = _by_planes(groups, known)
     if is_placed:
         solved = {n: plane.pole for n, plane in planes.items() if n not in known}
-        owners |= _by_traces(progress, sets, groups, owners, known, solved, traces, axes)
+        settled = {*known, *merged.values()}
+        owners |= _by_traces(progress, sets, groups, owners, settled, solved, traces, axes)
     hidden = _numbered(site, sets, [g for g in groups if g.is_set and g not in owners], axes)
-    owners |= hidden
+    owners |= hidden | {group: n for group, n in reversed(merged.items()) if n}
     ids, planes = np.zeros(len(poles), int), dict(planes)
     for group, n in owners.items():
         ids[group.members] = n
-        if n not in known:
-            planes[n] = _plane_of(poles[group.members])
     for n, members in zip(known, nearest(poles, ids == 0, list(known.values())), strict=True):
         ids[members] = n
+    ids = np.where(moves == _UNMOVED, ids, moves)
+    present = [n for n in dict.fromkeys([*owners.values(), *ids.tolist()]) if n and n in ids]
+    planes |= {n: _plane_of(poles[ids == n]) for n in present if n not in known}
+    unseen = tuple(n for n in present if n not in sets.numbers)
     names = {n: g.name for g, n in owners.items() if g.name and not _NUMBERED.fullmatch(g.name)}
     typed = {n: row["name"] for n, row in site.typed.sets.items() if "name" in row}
     confirmed = {n for group, n in owners.items() if group.is_set}
@@ -85,10 +93,11 @@ def join_readings(
         sets,
         names=names | sets.names | typed,
         chances={n: chance for n, chance in sets.chances.items() if n not in confirmed},
-        hidden=tuple(hidden.values()),
-        repeats=0 if is_placed else min(len(hidden), len(unmatched)),
+        hidden=unseen,
+        repeats=0 if is_placed else min(len(unseen), len(unmatched)),
     )
     _warn_of_sets(progress, sets, hidden, unmatched, traces if is_placed else None)
+    _warn_of_moves(progress, sets, poles, moves, {n: p.pole for n, p in planes.items()} | known)
     _warn_of_rows(progress, site, site.readings, int((~whole).sum()))
     set_ids = np.ma.array(np.zeros(len(whole), int), mask=True)
     set_ids[whole] = ids
@@ -101,6 +110,17 @@ def readings_layer(readings: Layer, set_ids: Column) -> Layer:
     return replace(readings, columns=ours | readings.columns | numbers)
 
 
+def _moved(groups: list[Group], moves: Indices) -> tuple[dict[Group, int], Indices]:
+    """The groups that the user has mostly put in one set, and the moves with the rest of those."""
+    merged, moves = {}, moves.copy()
+    for group in groups:
+        own = moves[group.members]
+        if np.mean(own != _UNMOVED) > 0.5:
+            merged[group] = int(np.bincount(own[own != _UNMOVED]).argmax())
+            moves[group.members[own == _UNMOVED]] = merged[group]
+    return merged, moves
+
+
 def _by_planes(groups: list[Group], known: dict[int, Floats]) -> dict[Group, int]:
     pairs = [(float(angle_between(g.pole, known[n])), g, n) for g in groups for n in known]
     return _paired([pair for pair in pairs if pair[0] <= SAME_SET_DEG])
@@ -111,14 +131,14 @@ def _by_traces(
     sets: Sets,
     groups: list[Group],
     owners: dict[Group, int],
-    known: dict[int, Floats],
+    settled: set[int],
     solved: dict[int, Floats],
     traces: Lines,
     axes: Floats,
 ) -> dict[Group, int]:
     """A set with no plane takes the one that holds its traces, and would leave most of them."""
     pairs = []
-    for n in (n for n in sets.numbers if n not in known):
+    for n in (n for n in sets.numbers if n not in settled):
         own = traces.take((sets.ids == n) & np.isfinite(traces.lines[:, 0]))
         for group in (group for group in groups if group not in owners and len(own)):
             miss, sine = (float(np.median(f(group.pole[None]))) for f in (own.misses, own.sines))
@@ -151,7 +171,7 @@ def _numbered(site: Site, sets: Sets, groups: list[Group], axes: Floats) -> dict
     """A hidden set that the user has described keeps its number."""
     held = {n: axes @ pole for n, pole in site.hidden.items() if n in site.typed.sets}
     numbers = _by_planes(groups, {n: pole for n, pole in held.items() if n not in sets.numbers})
-    taken = {*sets.numbers, *site.typed.sets}
+    taken = {*sets.numbers, *site.typed.sets, *site.sets_of_moved_readings}
     free = (n for n in itertools.count(1) if n not in taken)
     by_size = sorted(groups, key=lambda group: -len(group.members))
     return {group: numbers.get(group) or next(free) for group in by_size}
@@ -192,6 +212,20 @@ def _warn_of_sets(
             f"no mapped set, and none fit {', '.join(map(sets.name, unmatched))}; check that "
             "strike and dip direction are not mixed up, and the declination."
         )
+
+
+def _warn_of_moves(
+    progress: Progress, sets: Sets, poles: Floats, moves: Indices, means: dict[int, Floats]
+) -> None:
+    """Two sets taken for one flatter the rock."""
+    for n, mean in means.items():
+        far = angle_between(poles[moves == n], mean) > SAME_SET_DEG
+        if far.sum() > _USUAL_TAIL * len(far):
+            progress.warn(
+                f"{far.sum()} of the readings that you moved to {sets.name(n)} lie over "
+                f"{SAME_SET_DEG:g}° from its plane, which stands for them in Jn and SMR; if they "
+                "are another set, clear their moved_to."
+            )
 
 
 def _warn_of_rows(progress: Progress, site: Site, readings: Layer, halves: int) -> None:

@@ -28,7 +28,8 @@ def hold_sets(
     """The sets as the user has corrected them, and the number in `found` of each that has one."""
     typed, seen = site.typed.column("set_id", len(lengths)), np.isfinite(lengths)
     moved = seen & np.isfinite(typed)
-    held = {*typed[moved].astype(int).tolist(), *site.typed.sets} - {0}
+    given = {*typed[moved].astype(int).tolist(), *site.sets_of_moved_readings}
+    held = {*given, *site.typed.sets} - {0}
     if not (held or site.typed.sets or moved.any()):
         return found, {n: n for n in found.numbers}
     earlier = np.where(seen & ~moved, np.nan_to_num(numbers(site.traces, "set_id"), nan=-1), -1)

@@ -30,6 +30,7 @@ from fracture_mapper.analysis.steps import measure_site
 from fracture_mapper.analysis.typed import Typed
 from fracture_mapper.commands.site import Options, read_site
 from fracture_mapper.commands.site_area import read_area
+from fracture_mapper.commands.site_field import moved_to
 from fracture_mapper.commands.site_typed import read_typed
 from fracture_mapper.core.arrays import Column, Flags, Floats, Indices, Shapes
 from fracture_mapper.core.errors import InputError
@@ -68,6 +69,12 @@ class Changes(msgspec.Struct):
 
     def __bool__(self) -> bool:
         return bool(self.added or self.changed or self.deleted)
+
+    def are_only_of(self, name: str) -> bool:
+        others = (
+            f.shape is not msgspec.UNSET or f.values.keys() - {name} for f in self.changed.values()
+        )
+        return not (self.added or self.deleted or any(others))
 
 
 class Unsaved(msgspec.Struct):
@@ -138,7 +145,9 @@ class Saved:
         result, layers = read_result(job, path), dict[str, tuple[Layer, Indices]]()
         site, image, dsm = read_site(job, path, Options(image=image))
         with database(path) as db:
-            for name in (name for name in ("traces", "sets", *GROUND) if name in result):
+            for name in (
+                name for name in ("traces", "sets", "readings", *GROUND) if name in result
+            ):
                 fids = execute(db, "SELECT rowid FROM {} ORDER BY rowid", name).fetchall()
                 layers[name] = result[name], np.array(fids, np.intp).reshape(-1)
         if any(len(layer) != len(fids) for layer, fids in layers.values()):
@@ -279,8 +288,27 @@ class Draft:
     @cached_property
     def site(self) -> Site:
         """With no domains, which take time and which the panel does not show."""
-        site = self.saved.site
-        return replace(site, traces=self.traces, area=self.area, typed=self.typed, domains=None)
+        site = replace(self.saved.site, readings=self._readings, domains=None)
+        return replace(site, traces=self.traces, area=self.area, typed=self.typed)
+
+    @property
+    def reading_fids(self) -> Indices:
+        """Of the saved readings, which are those that count."""
+        return (
+            self.saved.layers["readings"][1] if "readings" in self.saved.layers else self.fids[:0]
+        )
+
+    @property
+    def _readings(self) -> Layer | None:
+        """As saved, but for their moves between sets."""
+        saved, changes = self.saved.site.readings, self.unsaved.layers.get("readings")
+        if saved is None or not changes:
+            return saved
+        moves = plain(saved["moved_to"])
+        for row, fid in enumerate(self.reading_fids.tolist()):
+            if "moved_to" in (values := changes.changed.get(str(fid), Feature()).values):
+                moves[row] = values["moved_to"]
+        return saved.with_columns({"moved_to": moved_to(self.saved.result.path, moves)})
 
     def measured(self, job: Job) -> Result:
         """What `analyse` would give, but that new and reshaped traces have no aperture yet."""

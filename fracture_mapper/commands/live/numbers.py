@@ -50,7 +50,7 @@ def numbers(desk: Desk) -> Answer:
     waiting = [
         f"Your edits to {name} count once they are saved."
         for name in ("readings", "domains")
-        if draft.unsaved.layers.get(name)
+        if (changes := draft.unsaved.layers.get(name)) and not changes.are_only_of("moved_to")
     ]
     return {
         "headlines": [_headline(name, label, summary[name]) for name, label in shown.items()],

@@ -44,16 +44,25 @@ def describe(desk: Desk, set_id: int, **given: str | None) -> Answer:
 
 
 def merge(desk: Desk, set_ids: list[int]) -> Answer:
-    draft, edit, (first, *others) = desk.draft, Edit("Merge sets"), dict.fromkeys(set_ids)
+    """The first that has traces takes in the others, with their readings."""
+    draft, edit, result = desk.draft, Edit("Merge sets"), desk.draft.measured(desk.job)
+    now = set_ids_of(result)
+    first, *others = sorted(dict.fromkeys(set_ids), key=lambda n: (not n, n not in now))
     if not others:
         return nothing("Choose two sets or more to merge.")
-    number, now = _stored_number(desk, first, edit), set_ids_of(draft.measured(desk.job))
+    number = _stored_number(desk, first, edit)
+    if first not in now and first not in _held(draft):  # in the file, traces may have its number
+        number = _new_number(desk) if first in numbers(draft.traces, "set_id") else first
+    if "readings" in result:
+        # Its own too, which might no longer fit its traces.
+        for fid in draft.reading_fids[np.isin(numbers(result["readings"], "set_id"), set_ids)]:
+            edit.write("readings", fid, {"moved_to": number})
     # A trace that is out of sight for now must not bring its set back later.
     hidden = np.isin(draft.typed.column("set_id", len(now)), others)
     _type_sets(draft, edit, np.flatnonzero(np.isin(now, others) | hidden), number)
     described = [other for other in others if other in draft.typed.sets]
     edit.delete("sets", [fid for fid, _ in _set_rows(draft, described)])
-    return edit.answer("Merging moves traces, and a set of readings alone has none.")
+    return edit.answer()
 
 
 def move(desk: Desk, fids: list[int], set_id: int | str | None) -> Answer:
@@ -75,7 +84,7 @@ def _stored_number(desk: Desk, set_id: int, edit: Edit) -> int:
     """By which a typed value finds this set. If it has none, the edit ties its traces to one."""
     draft = desk.draft
     result, typed = draft.measured(desk.job), draft.typed.column("set_id", len(draft.fids))
-    held = {0, *draft.typed.sets, *typed[np.isfinite(typed)].tolist()}
+    held = _held(draft)
     if set_id and set_id not in result["sets"]["set_id"].tolist():
         raise OptionError("That set has gone with the last edit; choose it again.")
     now = set_ids_of(result)
@@ -90,6 +99,12 @@ def _stored_number(desk: Desk, set_id: int, edit: Edit) -> int:
     number = _new_number(desk)
     _type_sets(draft, edit, np.flatnonzero(now == set_id), number)
     return number
+
+
+def _held(draft: Draft) -> set[int]:
+    """The sets whose numbers are the same in the draft and in the file."""
+    typed = (row["set_id"] for row in draft.typed.traces.values() if "set_id" in row)
+    return {0, *draft.typed.sets, *typed, *draft.site.sets_of_moved_readings}
 
 
 def _new_number(desk: Desk) -> int:

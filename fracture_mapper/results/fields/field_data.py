@@ -12,6 +12,7 @@ READINGS = (
     DIP_DIRECTION,
     SET_ID._replace(meaning="The set that it has joined, or 0 for none."),
     Field("own_set", str, "Your set", "Readings of one name are a set, if they agree."),
+    Field("moved_to", int, "Moved to set", "The set that you have put it in, whatever its angle."),
     Field("declination_deg", float, "Declination (°)", "What was added to the direction."),
     Field("read_from", str, "Read from", "The file; NULL for a row that you typed."),
 )

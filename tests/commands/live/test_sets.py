@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 from tests.commands.test_typed import EAST, NORTH, sets, site
+from tests.field import pavement, scattered, write_readings
 from tests.live import Refused
 from tests.networks import stored
 
@@ -58,6 +59,40 @@ def test_merged_sets_stay_merged(bench):
     bench.save()
     assert [(row["name"], row["count"]) for row in sets(bench.path).values()] == [("J1", 16)]
     assert not bench.ask("numbers")["warnings"]
+
+
+@pytest.mark.parametrize(
+    ("chosen", "left"),
+    [([1, 2], [(30, 14), (0, 7)]), ([3, 2], [(20, 7), (10, 14)]), ([1, 2, 3], [(30, 21)])],
+)
+def test_readings_go_with_their_set_and_do_not_bring_it_back(engine, tmp_path, chosen, left):
+    engine.open(pavement(tmp_path, readings=write_readings(tmp_path / "compass.csv"))[0])
+    engine.do("merge", set_ids=chosen)
+    for _ in range(2):
+        found = engine.ask("numbers")
+        assert [(row["count"], row["reading_count"]) for row in found["sets"]] == left
+        assert found["summary"]["set_count"] == len(left)
+        assert any("from its plane" in warning for warning in found["warnings"])
+        assert not any("once they are saved" in warning for warning in found["warnings"])
+        engine.save()
+
+
+def test_two_halves_of_a_hidden_set_become_one_that_outlasts_renumbering(engine, tmp_path):
+    halves = [
+        (*plane, name)
+        for name, mean in (("a", (5, 300)), ("b", (25, 300)))
+        for plane in scattered([mean])
+    ]
+    readings = write_readings(tmp_path / "compass.csv", halves, "Dip,Dip direction,Set")
+    engine.open(pavement(tmp_path, readings=readings)[0])
+    engine.do("merge", set_ids=[3, 4])
+    edit_traces(engine, delete=list(range(1, 21)))
+    for _ in range(2):
+        mapped, hidden = engine.ask("numbers")["sets"]
+        assert (mapped["count"], mapped["reading_count"]) == (10, 0)
+        assert (hidden["set_id"], hidden["reading_count"]) == (3, 14)
+        assert hidden["dip_deg"] == pytest.approx(15, abs=0.1)
+        engine.save()
 
 
 def test_traces_move_to_a_set_to_a_new_one_and_back(bench):
