@@ -7,18 +7,20 @@ It needs the labelled images and the scorer in ../shared.
 
 from pathlib import Path
 
+import cv2
 import numpy as np
 import shapely
+from scipy.ndimage import distance_transform_edt
 
 from benchmarks.yardstick import KL5, pairs, row, run, scorer
 from fracture_mapper import api
-from fracture_mapper.geometry.alongside import Alongside
 from fracture_mapper.geometry.polylines import end_points
 from tests.live import Workbench, shapes_of
 from tests.networks import stored, write_shapes
 
 TOLERANCE_M, TOLERANCE_PX, SHORTEST_PX = 0.06, 7, 100
 KL5_CRS = "EPSG:3067"
+PHOTOS = ("outcrops", "tunnel_faces", "rock_walls")
 
 
 def followed(mapper, folder, image, rough, crs):
@@ -47,7 +49,7 @@ def kl5(mapper, folder):
 
 def others(mapper, folder):
     """The labels of each picture are traced to lines, of which the long ones count."""
-    for name in ("outcrops", "tunnel_faces", "rock_walls"):
+    for name in PHOTOS:
         hits = {(count, how): [] for count in (2, 4) for how in ("followed", "straight")}
         for image, label in pairs(name):
             traced = api.trace(label, folder / "label.gpkg", min_length=SHORTEST_PX, overwrite=True)
@@ -66,29 +68,45 @@ def others(mapper, folder):
             row(f"{name}: {len(ours)} traces from {count} points", found, "")
 
 
-def review(mapper, folder):
-    """A join is right if one reference trace runs along most of it, and a deletion if none does."""
-    reference = np.array(scorer.read_lines(KL5 / "reference.gpkg"))
-    bench, right = Workbench(), {"gap": [], "doubtful": []}
-    bench.open(Path(mapper(KL5 / "ortho.tif")["output"]))
-    for place in bench.ask("review")["places"]:
+def proposals(bench, result, tolerance):
+    """Each join, as the line that it leaves around the gap, and each trace to be erased."""
+    bench.open(Path(result["output"]))
+    for place in bench.ask("review", limit=1000)["places"]:
+        shape = shapely.from_wkb(place["shape"])
         if place["kind"] == "gap":
-            (line,) = shapes_of(place["accept"])
-            near = line & shapely.from_wkb(place["shape"]).buffer(5 * TOLERANCE_M)
-            shared = shapely.length(
-                shapely.intersection(near, shapely.buffer(reference, TOLERANCE_M))
-            )
-            right["gap"].append(shared.max() > 0.85 * near.length)
+            yield "joins", shapes_of(place["accept"])[0] & shape.buffer(5 * tolerance)
         elif place["kind"] == "doubtful":
-            line = shapely.from_wkb([place["shape"]])
-            right["doubtful"].append(Alongside.of(line, reference, TOLERANCE_M).shares[0] < 0.5)
+            yield "erasures", shape
+
+
+def along_a_trace(line, reference):
+    return shapely.length(line & shapely.buffer(reference, TOLERANCE_M)).max() / line.length
+
+
+def along_a_label(line, near):
+    """A photo's map coordinates are its column and minus its row."""
+    points = np.abs(shapely.get_coordinates(shapely.segmentize(line, 1))).astype(int)
+    columns, rows = np.minimum(points, np.array(near.shape[::-1]) - 1).T
+    return near[rows, columns].mean()
+
+
+def review(mapper, folder):
+    """A join is right if the reference runs along most of it, and an erasure if it does not."""
+    bench, reference = Workbench(), np.array(scorer.read_lines(KL5 / "reference.gpkg"))
+    found = proposals(bench, mapper(KL5 / "ortho.tif"), TOLERANCE_M)
+    shares = {"KL5": [(kind, along_a_trace(line, reference)) for kind, line in found]}
+    for name in PHOTOS:
+        shares[name] = []
+        for image, label in pairs(name):
+            near = distance_transform_edt(cv2.imread(str(label), 0) < 128) <= TOLERANCE_PX
+            found = proposals(bench, mapper(image), TOLERANCE_PX)
+            shares[name] += [(kind, along_a_label(line, near)) for kind, line in found]
     bench.close()
-    for kind, hits in right.items():
-        row(
-            f"KL5: {kind} proposals that the geologist's map bears out",
-            f"{sum(hits)} of {len(hits)}",
-            "",
-        )
+    for name, found in shares.items():
+        joins = [share > 0.85 for kind, share in found if kind == "joins"]
+        erasures = [share < 0.5 for kind, share in found if kind == "erasures"]
+        for kind, hits in (("joins", joins), ("erasures", erasures)):
+            row(f"{name}: proposed {kind} that are right", f"{sum(hits)} of {len(hits)}", "")
 
 
 if __name__ == "__main__":

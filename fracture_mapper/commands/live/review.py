@@ -2,7 +2,7 @@
 
 Each has a chance that the proposed change is right, and a stake: the length of trace that it would
 join, remove or add. They are ranked by the product. The chances are judgements;
-benchmarks/following.py counts how many proposals a geologist's map bears out.
+benchmarks/following.py counts how many proposals people's own maps bear out.
 """
 
 from __future__ import annotations
@@ -33,7 +33,8 @@ from fracture_mapper.reports.templating import number
 from fracture_mapper.results.result import Result
 
 # Sizes are in the network's pixels.
-_WIDEST_GAP, _USUAL_GAP = 160.0, 80.0
+_WIDEST_GAP = 60.0  # of 71 wider ones, on four kinds of labelled rock, 2 were breaks in a fracture
+_USUAL_GAP = 80.0
 _BEND_DEG = 22.0  # a gap's chance falls as a normal curve of this spread, and so with
 _SIDESTEP = 5.0  # the step between the two lines, which may grow by this share of the gap:
 _DRIFT = 0.12
@@ -41,6 +42,7 @@ _PAST_AN_ABUTMENT = 0.3  # an end on another trace has a reason to be there
 _SURE, _FAINT = 0.85, 0.35  # confidences at which a trace is never and always false
 _SHORTEST = 30.0  # of a doubtful or a missed trace; a shorter one moves no figure
 _NEAR_MISS = 0.25  # its stake, as a share of the trace's length: it changes one end and no length
+_MOST_FOR_AN_END = 40.0
 _LEAST_CHANCE = 0.1
 _LEAST_DOUBT = 0.3  # more for erasing, since a wrong yes makes the rock look better than it is
 _LEAST_SCORE = 30.0  # of a join or an erasure that is worth a question
@@ -217,7 +219,7 @@ def _near_misses(desk: Desk, result: Result) -> Iterator[Place]:
             to, question = None, "Cut this end back to the trace that it has just crossed?"
         if span[1] - span[0] > draft.snap:
             chance = 1 - link.length / (6 * draft.snap)
-            stake = _NEAR_MISS * min(line.length / draft.pixel, _WIDEST_GAP)
+            stake = min(_NEAR_MISS * line.length / draft.pixel, _MOST_FOR_AN_END)
             accept = partial(reshaped, draft, row, *span, to)
             what = JOINING if miss["kind"] == "end to end" else "snapping"
             yield Place(

@@ -166,6 +166,7 @@ def test_review_ranks_by_what_is_at_stake_and_remembers_its_answers(engine, tmp_
         *([[(2, 4), (2.5, 4)], [(2.7, 4), (3.2, 4)]]),  # and in a short one
         *([[(5, 8), (9, 8)], [(6, 6), (6, 7.95)], [(8, 6), (8, 8.06)]]),  # short of it, and past it
         [(3.4, 4.1), (3.4, 5)],  # near an end, but not in line
+        *([[(0.2, 1), (4, 1)], [(5.5, 1), (9.8, 1)]]),  # in line, but too far apart
     ]
     result = analysed(tmp_path, in_utm(lines), in_utm([SQUARE])[0], UTM, snap=0.02)["output"]
     engine.open(result)
@@ -180,7 +181,7 @@ def test_review_ranks_by_what_is_at_stake_and_remembers_its_answers(engine, tmp_
     while places := engine.ask("review")["places"]:
         engine.apply(places[0]["reject" if places[0]["fids"] == [3, 4] else "accept"])
     summary = engine.ask("numbers")["summary"]
-    assert (summary["trace_count"], summary["nodes_y"], summary["near_miss_count"]) == (7, 2, 0)
+    assert (summary["trace_count"], summary["nodes_y"], summary["near_miss_count"]) == (9, 2, 0)
     engine.save()
     engine.open(api.analyse(result, tmp_path / "copy.gpkg")["output"])
     assert engine.ask("review")["count"] == 0
