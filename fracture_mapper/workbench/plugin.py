@@ -10,6 +10,7 @@ from qgis.PyQt.QtCore import Qt
 from ..processing.plugin import Plugin
 from ..processing.provider import NAME
 from .dock import Dock
+from .faces import FalseAlarms
 from .widgets import icon
 
 
@@ -23,6 +24,7 @@ class WorkbenchPlugin(Plugin):
         self.dock = Dock(self._iface, self.map_image)
         self._iface.addDockWidget(Qt.DockWidgetArea.RightDockWidgetArea, self.dock)
         self.dock.hide()  # until there is a result
+        FalseAlarms(self._iface.messageBar(), self.dock)
         toggle = self.dock.toggleViewAction()
         toggle.setIcon(icon("trace"))
         toggle.setToolTip("Correct a map in the workbench")

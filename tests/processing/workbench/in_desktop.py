@@ -6,8 +6,9 @@ import traceback
 from pathlib import Path
 
 from qgis import utils
-from qgis.core import QgsProject, QgsSettings
+from qgis.core import QgsCoordinateReferenceSystem, QgsProject, QgsSettings, QgsVectorLayer
 from qgis.PyQt.QtCore import Qt, QTimer
+from qgis.PyQt.QtTest import QTest
 from qgis.PyQt.QtWidgets import QAction, QDockWidget, QShortcut
 
 RESULT = Path(os.environ["RESULT"])
@@ -28,6 +29,25 @@ def start(window):
     return utils.plugins["fracture_mapper"].dock
 
 
+def open_a_face(desk):
+    def alarms():
+        return [text for text in desk.messages() if "No transform" in text]
+
+    raised, project = [], QgsProject.instance()
+    utils.iface.messageBar().widgetAdded.connect(lambda _: raised.extend(alarms()))
+    face = QgsVectorLayer("LineString", "face", "memory")
+    face.setCrs(QgsCoordinateReferenceSystem('LOCAL_CS["Rock face",UNIT["metre",1]]'))
+    project.addMapLayer(face)
+    desk.wait(lambda: raised and not alarms())
+    project.addMapLayer(QgsVectorLayer("Point?crs=EPSG:3067", "on the earth", "memory"))
+    desk.canvas.mapSettings().layerTransform(project.mapLayersByName("on the earth")[0])
+    desk.wait(alarms)
+    QTest.qWait(10)
+    assert alarms()
+    utils.iface.newProject()
+    QTest.qWait(10)
+
+
 def correct():
     window = utils.iface.mainWindow()
     start(window)
@@ -41,6 +61,7 @@ def correct():
     from tests.processing.workbench.desk import SHIFT, Desk
 
     window.resize(1500, 900)
+    open_a_face(Desk(utils.iface, dock))
     desk = Desk(utils.iface, dock).open(RESULT, (EAST, NORTH), 0.01)
     whole = desk.summary("area_m2")
     desk.key("4")

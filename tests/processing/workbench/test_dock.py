@@ -1,3 +1,6 @@
+import sqlite3
+from contextlib import closing
+
 import pytest
 from qgis.core import QgsFeature, QgsGeometry, QgsRectangle, QgsRenderContext
 from qgis.PyQt.QtCore import QPoint, QPointF, Qt, QUrl
@@ -116,6 +119,25 @@ def test_sets_are_renamed_recoloured_hidden_moved_and_merged(desk):
     assert len(set(colours(desk).values())) == 1
     desk.undo()
     assert colours(desk)["west piece"] == "#123456"
+
+
+def test_merging_takes_readings_along_even_in_an_older_result(empty_desk, flawed, tmp_path):
+    (tmp_path / "compass.csv").write_text("Dip,Dip direction\n5,300\n")
+    run("analyse", INPUT=flawed, READINGS=tmp_path / "compass.csv", OUTPUT=flawed)
+    with closing(sqlite3.connect(flawed)) as database, database:
+        database.execute("ALTER TABLE readings DROP COLUMN moved_to")
+    desk = empty_desk.open(flawed, (EAST, NORTH), 0.01)
+    click_set(desk, 0)
+    click_set(desk, 2, Qt.KeyboardModifier.ControlModifier)
+    desk.press(desk.dock.figures.sets.merge)
+    assert desk.summary("set_count") == 2
+    desk.undo()
+    assert desk.summary("set_count") == 3
+    desk.redo()
+    desk.settle()
+    desk.press(desk.dock.save)
+    desk.settle()
+    assert [row["reading_count"] for row in rows(flawed, "sets")] == [1, 0]
 
 
 def test_review_makes_a_change_or_remembers_not_to(desk, project):
