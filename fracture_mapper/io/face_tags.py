@@ -3,7 +3,8 @@
 Their map coordinates and depths are metres along the face's right, up and outward axes. The tags
 say which way that face looks, where the depth raster is, and how to get back to the cloud. A
 rectified photo has no depth, and records at most which way its face looks.
-An unrolled face looks no one way, so it records its sweep instead.
+An unrolled face looks no one way, so it records its sweep instead. A plan from
+`reconstruct` is on the map already, and records only its DSM.
 """
 
 from __future__ import annotations
@@ -30,13 +31,14 @@ TO_WORLD = "FRACTURE_MAPPER_TO_WORLD"
 WORLD_CRS = "FRACTURE_MAPPER_WORLD_CRS"
 OUTSIDE = "FRACTURE_MAPPER_OUTSIDE"
 SWEEP = "FRACTURE_MAPPER_SWEEP"
+PLAN = "FRACTURE_MAPPER_PLAN"
 SHADE = "FRACTURE_MAPPER_SHADE"  # intensity or relief, in an image that is no photograph
 FACE_CRS = CRS.from_wkt('LOCAL_CS["Rock face",UNIT["metre",1],AXIS["Right",EAST],AXIS["Up",NORTH]]')
 
 
 @dataclass(frozen=True)
 class RecordedFrame:
-    face: str | None  # dip/dip direction, from true north; None if unrolled
+    face: str | None  # dip/dip direction, from true north; None if unrolled, or a plan
     dsm: Path
     to_world: Floats  # 3 x 4, to the cloud from (right, up, depth, 1), or from the sweep's space
     world_crs: str | None  # WKT
@@ -67,9 +69,9 @@ class RecordedFrame:
     def tags(self, folder: Path) -> dict[str, str]:
         """The tags of a raster in `folder`. It can be moved together with the depth raster."""
         to_world = json.dumps(self.to_world.tolist())
-        shape = (
-            {FACE: self.face} if self.face else {SWEEP: msgspec.json.encode(self.sweep).decode()}
-        )
+        shape = {FACE: self.face} if self.face else {PLAN: "yes"}
+        if self.sweep:
+            shape = {SWEEP: msgspec.json.encode(self.sweep).decode()}
         return shape | {
             DEPTH: remember(to_world, self.dsm, folder),
             TO_WORLD: to_world,
@@ -103,12 +105,12 @@ def recorded_frame(raster: Path) -> RecordedFrame | None:
     with open_raster(raster) as dataset:
         tags = dataset.tags()
     face = recorded_face(raster)
-    if not (face or SWEEP in tags) or not tags.keys() & {DEPTH, TO_WORLD}:
+    if not (face or tags.keys() & {SWEEP, PLAN}) or not tags.keys() & {DEPTH, TO_WORLD}:
         return None
     try:
         to_world = np.array(json.loads(tags[TO_WORLD]), float).reshape(3, 4)
         crs, guessed = tags.get(WORLD_CRS) or None, tags.get(OUTSIDE) == "guessed"
-        sweep = None if face else msgspec.json.decode(tags[SWEEP], type=Sweep)
+        sweep = None if face or PLAN in tags else msgspec.json.decode(tags[SWEEP], type=Sweep)
         return RecordedFrame(face, raster.parent / tags[DEPTH], to_world, crs, guessed, sweep)
     except (KeyError, TypeError, ValueError) as error:
         raise _damaged(raster) from error
