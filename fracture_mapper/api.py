@@ -556,6 +556,43 @@ def export(
     return run(OPERATIONS["export"], locals(), overwrite, progress)
 
 
+def reconstruct(
+    folder: StrPath,
+    output: StrPath,
+    *,
+    cameras: StrPath | None = None,
+    gcp: StrPath | None = None,
+    crs: str | None = None,
+    surface: Literal["plan", "face"] | None = None,
+    face: str | None = None,
+    pixel_size: float | None = None,
+    ortho: StrPath | None = None,
+    dsm: StrPath | None = None,
+    overwrite: bool = False,
+    progress: ProgressListener | None = None,
+) -> Summary:
+    """Turns overlapping photos into a coloured point cloud, and on request an orthophoto and DSM,
+    in plan or square to the face. Scale and north come from the photos' GPS or RTK tags, from
+    camera positions or from control points. Without those there are no metres and no dips. If it is
+    stopped, running it again carries on from there.
+
+    Args:
+        folder: From 3 to 300 overlapping JPEG, PNG or TIFF photos.
+        output: The cloud to write.
+        cameras: A table with the headings image, x, y and z, used in place of the photos' GPS tags.
+        gcp: A file in the form of OpenDroneMap's gcp_list.txt, used in place of the photos' GPS
+            tags.
+        crs: Such as EPSG:32633. Without it they are taken as metres, with y to true north.
+        surface: In plan, or square to the face. The default is plan unless the rock is steep.
+        face: The plane to project on. The default is fitted to the rock.
+        pixel_size: Of the orthophoto. The default is that of the photos on the rock.
+        ortho: An orthophoto to write as well.
+        dsm: Heights in plan, or depth on a face. A face's is always written with its orthophoto, by
+            default under that name with _depth added.
+    """
+    return run(OPERATIONS["reconstruct"], locals(), overwrite, progress)
+
+
 def face_ortho(
     cloud: StrPath,
     output: StrPath,

@@ -79,7 +79,8 @@ def _run(
         summary = call(operation, job, values)
         if before_publish:
             before_publish()
-    written = {parameter.name: str(path) for parameter, path in outputs.items()}
+    # An operation gives None for an output that it had to leave unwritten.
+    written = {p.name: str(path) for p, path in outputs.items() if summary.get(p.name, path)}
     return {**summary, **written, "warnings": job.warnings}
 
 

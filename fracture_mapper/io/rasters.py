@@ -25,6 +25,9 @@ from fracture_mapper.io.placement import ORIENTATION, grid_of
 BLOCK = 256
 MAX_SIDE = 1_000_000
 MAX_PIXELS = 200_000_000_000
+# The layouts of an orthophoto with transparency, and of a DSM.
+COLOURS = {"count": 4, "dtype": "uint8", "predictor": 2, "photometric": "rgb", "alpha": "yes"}
+HEIGHTS = {"count": 1, "dtype": "float32", "predictor": 3, "nodata": float("nan")}
 _LEAST_CACHE, _MOST_CACHE = 48 * 2**20, 2**30
 _CACHED_ROWS = 2560  # the tallest block that any stage reads, with its margins
 

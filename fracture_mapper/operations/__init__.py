@@ -8,6 +8,7 @@ from .detection import DETECT
 from .learning import COMPARE, EVALUATE, TRAIN
 from .mapping import DEMO, DOCTOR, MAP
 from .papers import ENHANCE, SEGMENTS, TIPS
+from .photos import RECONSTRUCT
 from .products import EXPORT, INTENSITY, REPORT, SCANLINE
 from .slopes import FACE_ORTHO, KINEMATICS
 from .tracing import FOLLOW, TRACE
@@ -25,6 +26,7 @@ OPERATIONS = {
         KINEMATICS,
         REPORT,
         EXPORT,
+        RECONSTRUCT,
         FACE_ORTHO,
         TRAIN,
         EVALUATE,

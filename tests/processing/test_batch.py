@@ -1,5 +1,6 @@
 """Every algorithm through *Run as Batch Process*, with each optional cell left as it comes."""
 
+import subprocess
 import sys
 from pathlib import Path
 
@@ -10,7 +11,16 @@ from qgis.core import QgsApplication
 from qgis.PyQt.QtWidgets import QTextEdit
 
 from fracture_mapper.operations import OPERATIONS
-from tests.processing.helpers import line, open_layer, rows, wait_until, write_rock, write_wall
+from tests.processing.helpers import (
+    ENGINE,
+    ROOT,
+    line,
+    open_layer,
+    rows,
+    wait_until,
+    write_rock,
+    write_wall,
+)
 
 # The cells that a user has to fill. A value that names one of the inputs stands for it.
 ROWS = {
@@ -25,6 +35,7 @@ ROWS = {
     "report": {"INPUT": "result", "OUTPUT": "a.html"},
     "sheet": {"INPUT": "result", "OUTPUT": "a.pdf"},
     "export": {"INPUT": "result", "OUTPUT": "a.csv"},
+    "reconstruct": {"INPUT": "photos", "OUTPUT": "a.laz"},
     "face-ortho": {"INPUT": "cloud", "OUTPUT": "a.tif"},
     "train": {"FOLDER": "labelled", "RECIPE": "recipe", "MODEL": "msem-light", "OUTPUT": "a.onnx"},
     "evaluate": {"FOLDER": "labelled"},
@@ -36,6 +47,8 @@ ROWS = {
     "doctor": {},
 }
 QUICK = "pretrained = false\nsteps = 1\nbatch = 2\ncrop = 64\nholdout = 0.5"
+PHOTOGRAPH = """import pathlib, sys; sys.path.insert(0, sys.argv[1]); from tests.photos import Cliff
+Cliff().photograph(pathlib.Path(sys.argv[2]), across=3, rows=1, size=(400, 300))"""
 _dialogs = []  # QGIS may still signal to one that Python would have freed
 
 
@@ -64,6 +77,8 @@ def inputs(tmp_path_factory, analysed):
     files = {"image": image, "mask": mask, "result": analysed, "labelled": folder / "labelled"}
     files |= {"cloud": write_wall(folder / "wall.ply", 3000), "recipe": folder / "quick.toml"}
     files["rough"] = folder / "rough.gpkg"
+    files["photos"] = folder / "photos"
+    subprocess.run([ENGINE, "-I", "-c", PHOTOGRAPH, ROOT, files["photos"]], check=True)
     return {name: str(path) for name, path in files.items()}
 
 
