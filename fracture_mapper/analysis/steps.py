@@ -31,7 +31,7 @@ def measure_site(
     """Everything that `analyse` stores. Apertures need the imagery."""
     for warning in site.warnings():
         progress.warn(warning)
-    fractures = Fractures.of(site, surface)
+    fractures = Fractures.of(progress, site, surface)
     whole = fractures.site
     with progress.part(0.0, 0.3):
         network = network_of(progress, whole)

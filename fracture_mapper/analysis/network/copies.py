@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 import shapely
 
-from fracture_mapper.core.arrays import Floats, Indices, Shapes, least
+from fracture_mapper.core.arrays import Flags, Floats, Indices, Shapes, least
 from fracture_mapper.geometry.polylines import Polylines, end_points
 from fracture_mapper.geometry.vectors import norm
 
@@ -53,10 +53,22 @@ def _copies(lines: Shapes, tolerance: float, shortest: float) -> tuple[Indices, 
     return copy[within], host[within]
 
 
-def end_overlaps(lines: Shapes, tolerance: float) -> Floats:
-    """How far each end runs on along a line that carries it on. Line `n` has ends 2n and 2n + 1."""
-    paths, tips = Polylines.of(lines), end_points(lines).reshape(-1, 2)
-    end, host = shapely.STRtree(lines).query(shapely.points(tips), "dwithin", tolerance)
+def end_overlaps(lines: Shapes, tolerance: float, loose: Flags) -> Floats:
+    """How far each end runs on along a line that carries it on. Line `n` has ends 2n and 2n + 1.
+
+    It is sought only for the `loose` lines and for those that they may meet.
+    """
+    paths, tips, tree = (
+        Polylines.of(lines),
+        end_points(lines).reshape(-1, 2),
+        shapely.STRtree(lines),
+    )
+    boxes = shapely.bounds(lines[loose]) + tolerance * np.array([-1, -1, 1, 1])
+    sought = np.flatnonzero(
+        np.isin(np.arange(len(tips)) // 2, tree.query(shapely.box(*boxes.T))[1])
+    )
+    point, host = tree.query(shapely.points(tips[sought]), "dwithin", tolerance)
+    end = sought[point]
     end, host = end[end // 2 != host], host[end // 2 != host]
     along = shapely.line_locate_point(lines[host], shapely.points(tips[end]))
     end, other = np.tile(end, 2), np.r_[2 * host, 2 * host + 1]

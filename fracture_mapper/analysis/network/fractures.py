@@ -21,6 +21,7 @@ from fracture_mapper.analysis.site import Site
 from fracture_mapper.analysis.surface import Surface
 from fracture_mapper.core.arrays import Column, Flags, Floats, Indices, Shapes, least, ratio, sums
 from fracture_mapper.core.layers import Layer
+from fracture_mapper.core.progress import Progress
 from fracture_mapper.geometry.clipping import clip
 from fracture_mapper.geometry.polylines import Polylines
 from fracture_mapper.geometry.vectors import dot, norm, unit
@@ -31,6 +32,7 @@ _ARM = 20  # tolerances of a piece behind its end, which give its course
 _ARM_PIECES = 6  # or this many of its pieces, if that is more
 _ROUNDS = 6  # once its pieces are joined, a fracture's course shows through a sharp wiggle
 _FREE = -1
+_LABEL = "Joining the pieces of fractures"
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,15 +45,16 @@ class Fractures:
     hidden: Floats  # and of what is hidden
 
     @classmethod
-    def of(cls, site: Site, surface: Surface) -> Fractures:
+    def of(cls, progress: Progress, site: Site, surface: Surface) -> Fractures:
         traces, rows = site.traces, np.arange(len(site.traces))
-        lines, fracture = _joined(site, np.zeros(len(traces)))
+        lines, fracture = _joined(progress, site, np.zeros(len(traces)))
         # Pieces that the user has put in different sets are different fractures.
         typed = site.typed.column("set_id", len(traces))
         given = np.isfinite(typed)
         pairs = np.unique(np.column_stack([fracture, typed])[given], axis=0)
         if (torn := np.bincount(pairs[:, 0].astype(int), minlength=len(lines)) > 1).any():
-            lines, fracture = _joined(site, np.where(torn[fracture] & given, typed + 1, 0))
+            groups = np.where(torn[fracture] & given, typed + 1, 0)
+            lines, fracture = _joined(progress, site, groups)
         if len(lines) == len(traces):
             return cls(site, rows, rows, np.ones(len(rows)), np.ones(len(rows)))
         seen, hidden = _shares(site, surface, fracture)
@@ -78,7 +81,7 @@ class Fractures:
         return padded.take(np.where(outside, -1, np.arange(len(outside)))).columns
 
 
-def _joined(site: Site, groups: Floats) -> tuple[Shapes, Indices]:
+def _joined(progress: Progress, site: Site, groups: Floats) -> tuple[Shapes, Indices]:
     """The whole lines on the map, and the one that each row is part of. Groups stay apart."""
     traces, name = site.traces, set_field(site)
     lines = traces.geometry
@@ -89,10 +92,13 @@ def _joined(site: Site, groups: Floats) -> tuple[Shapes, Indices]:
         return lines, fracture
     sets = np.char.add(set_names(traces[name]), np.char.mod("/%d", groups)) if name else groups
     for _ in range(_ROUNDS):
+        progress.progress(0, _LABEL)
         ground, first = site.frame.to_ground(lines), np.unique(fracture, return_index=True)[1]
         settled = sums(fracture, ~traced, lines) == 0
         tolerance = snapping_tolerance(site, ground)
-        overlaps = end_overlaps(ground, tolerance)
+        progress.progress(0, _LABEL)
+        overlaps = end_overlaps(ground, tolerance, ~settled)
+        progress.progress(0, _LABEL)
         pieces = np.bincount(fracture)
         partner = _partners(shortened(ground, overlaps), pieces, tolerance, sets[first], settled)
         if (partner == _FREE).all():
@@ -145,11 +151,16 @@ def _chained(lines: Shapes, partner: Indices) -> tuple[Shapes, Indices]:
             entries.append(end)
             end = onward[end ^ 1]
         count += new
-    paths, (line, backward) = Polylines.of(lines), np.divmod(entries, 2)
-    first = np.where(backward, paths.last[line], paths.first[line])
-    pieces, owner = paths.runs(first, 1 - 2 * backward, paths.counts[line]), np.array(chain)
-    whole = shapely.linestrings(pieces.points, indices=owner[line][pieces.owner])
-    return shapely.remove_repeated_points(whole), owner
+    owner, whole = np.array(chain), np.empty(count, object)
+    whole[owner] = lines  # most are alone, and stay as they are
+    line, backward = np.divmod(entries, 2)
+    shared = np.bincount(owner)[owner[line]] > 1
+    line, backward = line[shared], backward[shared]
+    paths, (joined, index) = Polylines.of(lines[line]), np.unique(owner[line], return_inverse=True)
+    pieces = paths.runs(np.where(backward, paths.last, paths.first), 1 - 2 * backward, paths.counts)
+    chains = shapely.linestrings(pieces.points, indices=index[pieces.owner])
+    whole[joined] = shapely.remove_repeated_points(chains)
+    return whole, owner
 
 
 def _shares(site: Site, surface: Surface, fracture: Indices) -> tuple[Floats, Floats]:
