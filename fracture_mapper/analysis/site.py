@@ -53,8 +53,9 @@ class Site:
 
     @property
     def sets_of_moved_readings(self) -> set[int]:
-        moves = [] if self.readings is None else np.ma.compressed(self.readings["moved_to"])
-        return set(map(int, moves))
+        if self.readings is None:
+            return set()
+        return set(np.ma.compressed(self.readings["moved_to"]).tolist())
 
     def warnings(self) -> Iterator[str]:
         """What anyone who is given its numbers must be told."""

@@ -12,8 +12,8 @@ import numpy as np
 from fracture_mapper.core.arrays import Floats
 from fracture_mapper.core.layers import Row
 
-# Palmström's (2005) factor for common blocks; a cube's is 27. It is within about 10% of his rule for two
-# sets, 5 S1² S2, while one is up to four times as wide as the other, and gives less beyond that.
+# Palmström's (2005) factor for common blocks; a cube's is 27. For two sets it is within about
+# 10% of the rule 5 S1² S2 up to spacings of 1 to 4, and gives smaller blocks beyond that.
 _BLOCK_SHAPE = 36
 _LEAST_VOLUME_SHARE = 0.2  # of a box's; three sets that share a line cut columns, not blocks
 
