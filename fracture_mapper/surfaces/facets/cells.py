@@ -31,10 +31,14 @@ class Cells:
     xyz: Floats  # from the origin, in single precision
     counts: Indices
     samples: Floats  # one of each cell's own points, which keeps the scatter that a mean loses
-    is_dsm: bool = False
+    pixel: float = 0.0  # of a DSM
 
     def __len__(self) -> int:
         return len(self.xyz)
+
+    @property
+    def is_dsm(self) -> bool:
+        return self.pixel > 0
 
     @property
     def places(self) -> Floats:

@@ -45,7 +45,7 @@ def cells_of_dsm(progress: Progress, heights: Heights, rock: shapely.Geometry | 
         rows = rows[rows[:, 6] > min(_FILL_OF_USUAL * usual, _FILL_OF_PIXEL * heights.cell)]
     origin = rows[len(rows) // 2, :3].copy() if len(rows) else np.zeros(3)
     xyz, samples = ((rows[:, at : at + 3] - origin).astype(np.float32) for at in (0, 3))
-    return Cells(origin, xyz, np.full(len(rows), side * side), samples, is_dsm=True)
+    return Cells(origin, xyz, np.full(len(rows), side * side), samples, heights.cell)
 
 
 def _cells_within(heights: Heights, window: Window, rock: shapely.Geometry, side: int) -> Floats:

@@ -7,72 +7,90 @@ boulder or of a tunnel's wall only fades into more of the same.
 from __future__ import annotations
 
 import math
+from dataclasses import dataclass
 
 import numpy as np
 import shapely
 
 from fracture_mapper.core.arrays import Flags, Floats, Indices
+from fracture_mapper.core.progress import Progress
 from fracture_mapper.geometry.vectors import across, dot, norm, unit
 from fracture_mapper.surfaces.facets.outlines import Outlines
 from fracture_mapper.surfaces.facets.planes import Planes
-from fracture_mapper.surfaces.facets.regions import BUSHY
 from fracture_mapper.surfaces.facets.surface import Surface
 
-_PROBES = 20  # round each outline
+_PLACES = 20  # round each outline
 _NEAR = 2.5  # spacings
 _FAR = 0.3  # of the width, which is past an edge that weathering has rounded
-_TURN = math.tan(math.radians(20))
+# Where the surface is looked for, in reaches outward and off the plane. A wall at right angles is
+# no nearer to a probe in the plane than the edge itself is, and a step's riser may be unseen.
+_PROBES = ((1, 0), (0.3, 1), (0.3, -1), (1, 3), (1, -3), (1, 9), (1, -9))
+_TURN = math.tan(math.radians(20))  # a surface that leaves the plane by less goes on in it
+_OWN_CURVE = 4  # misfits; a steady curve with this misfit leaves its plane nearly so fast
 _SHARP = math.cos(math.radians(40))
-_OWN_CURVE = 4  # misfits; a steady curve is 3.4 from its plane, less 1.1, at its border
+_STEEP = math.tan(math.radians(35))
+_STEP = 5  # misfits
+_LEAFY = 0.7  # the thickness of a neighbourhood; a corner of rock has less
 
 
-def edge_shares(surface: Surface, planes: Planes, outlines: Outlines) -> tuple[Floats, Floats]:
-    """The shares of each outline at which the surface fades, and at which it breaks away.
+@dataclass(frozen=True)
+class Edges:
+    """Shares of each outline. At the rest nothing was seen, or a bush, or a gentle bend."""
 
-    At the rest nothing was seen, or only a bush.
-    """
-    region = np.repeat(np.arange(len(planes)), _PROBES)
+    fades: Floats
+    breaks: Floats  # sharply, up or down
+    drops: Floats  # the breaks toward -z
+
+
+def edges_of(progress: Progress, surface: Surface, planes: Planes, outlines: Outlines) -> Edges:
+    region = np.repeat(np.arange(len(planes)), _PLACES)
     rings = shapely.get_exterior_ring(shapely.orient_polygons(outlines.flat))[region]
-    along = np.tile(np.arange(_PROBES) / _PROBES, len(planes))
+    along = np.tile(np.arange(_PLACES) / _PLACES, len(planes))
     behind, here, ahead = (
         shapely.get_coordinates(
-            shapely.line_interpolate_point(rings, (along + shift / _PROBES) % 1, normalized=True)
+            shapely.line_interpolate_point(rings, (along + shift / _PLACES) % 1, normalized=True)
         )
         for shift in (-0.5, 0, 0.5)
     )
     start = outlines.in_space(region, here)
-    outward = outlines.steps(region, unit(across(behind - ahead)))
-    width = math.sqrt(12) * planes.spreads[region, 1]
+    outward = outlines.steps(region, unit(across(behind - ahead), if_zero=0.5**0.5))
     near = _NEAR * outlines.spacing[region]
-    fades, breaks = np.ones(len(region), bool), np.zeros(len(region), bool)
-    for reach in (near, np.maximum(_FAR * width / norm(outward), 1.5 * near)):
-        goes_on, leaves = _beyond(surface, planes, region, start, outward * reach[:, None], width)
-        fades &= goes_on
-        breaks |= leaves
-    return fades.reshape(-1, _PROBES).mean(axis=1), breaks.reshape(-1, _PROBES).mean(axis=1)
+    far = np.maximum(_FAR * planes.widths[region] / norm(outward), 1.5 * near)
+    (goes_on, rise), (goes_far, far_rise) = (
+        _beyond(surface, planes, region, start, outward * reach[:, None])
+        for reach in progress.track((near, far), "Following the edges")
+    )
+    rise = np.where(rise == 0, far_rise, rise)
+    flags = goes_on & goes_far, rise != 0, rise < 0
+    return Edges(*(flag.reshape(-1, _PLACES).mean(axis=1) for flag in flags))
 
 
 def _beyond(
-    surface: Surface, planes: Planes, region: Indices, start: Floats, step: Floats, width: Floats
-) -> tuple[Flags, Flags]:
-    """Whether the surface goes on in the plane a step from the outline, and whether it leaves."""
-    reach, xyz = norm(step), surface.cells.xyz
-    misfit = planes.misfits[region]
-    curve = _OWN_CURVE * misfit * (1 + 2 * reach / width) ** 2
-    allowed = np.clip(curve, reach / 20, np.maximum(_TURN * reach, 2.5 * misfit))
-    goes_on, leaves = np.zeros((2, len(start)), bool)
-    # A wall at right angles is no nearer to a probe in the plane than the edge itself is.
-    for lift in (0,) if surface.cells.is_dsm else (0, 1, -1):
-        asked = np.flatnonzero(~goes_on & ~leaves)
-        aside = lift * reach[asked, None] * planes.normals[region[asked]]
-        probes = start[asked] + step[asked] * (0.3 if lift else 1) + aside
-        distances, cell = surface.tree.query(probes[:, : surface.tree.m])
-        offset = np.abs(planes.offsets(region[asked], xyz[cell]))
-        off = offset > allowed[asked]
-        turned = np.abs(dot(surface.normals[cell], planes.normals[region[asked]])) < _SHARP
-        sharp = turned | (offset > np.maximum(reach[asked] / 2, 5 * misfit[asked]))
-        reached = dot(xyz[cell] - start[asked], step[asked]) > reach[asked] ** 2 / 2
-        solid = surface.cells.is_dsm | (surface.thickness[cell] < 1.4 * BUSHY)
-        leaves[asked] = off & sharp & solid & (distances < 1.5 * reach[asked])
-        goes_on[asked] = ~off & reached & (distances < reach[asked])
-    return goes_on, leaves
+    surface: Surface, planes: Planes, region: Indices, start: Floats, step: Floats
+) -> tuple[Flags, Floats]:
+    """Whether the surface goes on in the plane for a step from the outline, and how far it is
+    above the plane where it breaks away."""
+    reach, misfit, is_dsm = norm(step), planes.misfits[region], surface.cells.is_dsm
+    normals = planes.normals[region] * np.copysign(1, planes.normals[region, 2:])
+    curve = _OWN_CURVE * misfit * (1 + 2 * reach / planes.widths[region]) ** 2
+    allowed = np.clip(curve, reach / 20, np.maximum(_TURN * reach, _STEP / 2 * misfit))
+    goes_on, rise = np.zeros(len(start), bool), np.zeros(len(start))
+    for out, off in _PROBES[: 1 if is_dsm else None]:
+        at = np.flatnonzero(~goes_on & (rise == 0))
+        probes = start[at] + out * step[at] + off * reach[at, None] * normals[at]
+        cell = surface.tree.query(probes[:, : surface.tree.m])[1]
+        found = surface.cells.xyz[cell]
+        height = dot(found - start[at], normals[at])
+        missed = found - probes
+        sideways = missed[:, :2] if is_dsm else np.cross(missed, normals[at])
+        is_there = norm(sideways) < reach[at] * (0.5 if is_dsm else 1.2)
+        is_off = np.abs(height) > allowed[at]
+        turns = np.abs(dot(surface.normals[cell], normals[at])) < _SHARP
+        # A step counts if it is steep, or is far more than any curve of the face's own could give.
+        along = dot(found - start[at], step[at]) / reach[at]
+        steep = np.maximum(_STEEP * np.abs(along), _STEP * misfit[at])
+        sharp = turns | (np.abs(height) > np.minimum(steep, np.maximum(3 * curve, reach / 8)[at]))
+        solid = is_dsm | (surface.thickness[cell] < _LEAFY)
+        rise[at] = np.where(is_there & is_off & sharp & solid, height, 0)
+        goes_on[at] = is_there & ~is_off & (along > reach[at] / 2)
+    return goes_on, rise

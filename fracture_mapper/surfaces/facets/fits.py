@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
-from fracture_mapper.core.arrays import Floats, Indices
+from fracture_mapper.core.arrays import Flags, Floats, Indices
 from fracture_mapper.geometry.vectors import dot
 from fracture_mapper.surfaces.facets.outlines import axes_within
 from fracture_mapper.surfaces.facets.planes import Planes
@@ -15,40 +16,57 @@ from fracture_mapper.surfaces.facets.surface import Surface
 
 _CONE_95 = 2.45  # standard deviations, in two dimensions
 # Waves do not average out as noise does. They tilt a face as this many independent points would.
-_WAVES = 6
+_WAVES = 3
+_POWERS = [(degree - i, i) for degree in range(4) for i in range(degree + 1)]  # of x and y
+_BOWED = 0.03  # a curve's departure from the plane, over the spread across: a turn of about 10°
+_CURVE_SHARE = 0.85  # of the waviness; a joint's has many wavelengths, and no cubic follows it so
 
 
 @dataclass(frozen=True)
 class Fits:
+    cells: Indices
     misfits: Floats  # of the points themselves, not of the cells' means
-    curved: Floats  # the share of the cells' variance about the plane that a steady curve explains
+    is_curved: Flags  # a piece of one smooth curve, as of a boulder, a tunnel or a mound
     pole_errors: Floats
 
 
 def fits_of(surface: Surface, labels: Indices, planes: Planes) -> Fits:
     inside = np.flatnonzero(labels >= 0)
-    region, cells = labels[inside], surface.cells
+    region, cells, count = labels[inside], surface.cells, sizes(labels)
     shares = cells.counts[inside] / planes.weights[region]
 
     def mean(values: Floats) -> Floats:
         return np.bincount(region, shares * values)
 
     misfits = np.sqrt(mean(planes.offsets(region, cells.samples[inside]) ** 2))
-    off = planes.offsets(region, cells.xyz[inside])
-    steps = (cells.xyz[inside] - planes.centres[region]) / planes.spreads[region, 2:]
-    x, y = (dot(steps, axis[region]) for axis in axes_within(planes.normals).swapaxes(0, 1))
-    terms = [1, x, y, x * x, x * y, y * y]
-    products, moments = np.empty((len(planes), 6, 6)), np.empty((len(planes), 6))
-    for i, term in enumerate(terms):
-        moments[:, i] = mean(term * off)
-        for j in range(i + 1):
-            products[:, i, j] = products[:, j, i] = mean(term * terms[j])
-    curve = np.linalg.solve(products + 1e-9 * np.eye(6), moments[..., None])[..., 0]
-    variance = np.maximum(planes.misfits**2, 1e-300)
-
+    off, variance = planes.offsets(region, cells.xyz[inside]), planes.misfits**2
     # What a cell's offset has in common with its neighbour's is waviness, and the rest is noise.
     beside = surface.neighbours[inside, 3]
-    theirs = np.where(labels[beside] == region, planes.offsets(region, cells.xyz[beside]), 0)
-    wavy = np.clip(mean(off * theirs), 0, variance)
-    tilt = np.sqrt((variance - wavy) / sizes(labels) + wavy / _WAVES) / planes.spreads[:, 1]
-    return Fits(misfits, dot(curve, moments) / variance, np.degrees(np.arctan(_CONE_95 * tilt)))
+    theirs = np.where(labels[beside] == region, planes.offsets(region, cells.xyz[beside]), off)
+    noise = np.minimum(mean((off - theirs) ** 2) / 2, variance)
+    wavy = variance - noise
+    tilt = np.sqrt(noise / count + wavy / _WAVES) / planes.spreads[:, 1]
+
+    steps = (cells.xyz[inside] - planes.centres[region]) / planes.spreads[region, 2:]
+    x, y = (dot(steps, axis[region]) for axis in axes_within(planes.normals).swapaxes(0, 1))
+    curve = _variance_of_cubic(mean, x, y, off) - len(_POWERS) * noise / count
+    is_curved = (curve > _CURVE_SHARE * wavy) & (curve > (_BOWED * planes.spreads[:, 1]) ** 2)
+    is_curved &= curve > variance / 2
+    return Fits(count, misfits, is_curved, np.degrees(np.arctan(_CONE_95 * tilt)))
+
+
+def _variance_of_cubic(mean: Callable[[Floats], Floats], x: Floats, y: Floats, z: Floats) -> Floats:
+    """How much of z's variance the best cubic in x and y explains, in each region."""
+    moments, with_z, power_of_x = {}, {}, np.ones_like(x)
+    for i in range(7):
+        term = power_of_x
+        for j in range(7 - i):
+            moments[i, j] = mean(term)
+            if (i, j) in _POWERS:
+                with_z[i, j] = mean(term * z)
+            term = term * y
+        power_of_x = power_of_x * x
+    products = np.array([[moments[i + k, j + m] for k, m in _POWERS] for i, j in _POWERS]).T
+    known = np.array([with_z[power] for power in _POWERS]).T
+    steadied = products + 1e-12 * np.eye(len(_POWERS))
+    return dot(np.linalg.solve(steadied, known[..., None])[..., 0], known)

@@ -1,42 +1,122 @@
-"""Which flat regions are the faces of joints."""
+"""Which flat regions are the faces of joints.
+
+A crisp face, very flat and with edges all round, speaks for itself unless it lies in a heap of
+others at odd angles. A rougher one looks just like a piece of a blasted wall or of a muck pile, and
+is a joint only if far more faces are parallel to it than chance would give.
+
+The limits were set on the three real scans, a lawn, and synthetic rock, rubble and rough cuts.
+"""
 
 from __future__ import annotations
 
-import math
+from dataclasses import dataclass
 
 import numpy as np
 
-from fracture_mapper.core.arrays import Flags, Floats
-from fracture_mapper.surfaces.facets.edges import edge_shares
-from fracture_mapper.surfaces.facets.fabric import chance_of_parallels, nearest
+from fracture_mapper.core.arrays import Flags, Floats, Indices
+from fracture_mapper.geometry.poles import angle_between, principal_axes
+from fracture_mapper.surfaces.facets.edges import Edges
+from fracture_mapper.surfaces.facets.fabric import are_within, nearest, parallels_of
 from fracture_mapper.surfaces.facets.fits import Fits
-from fracture_mapper.surfaces.facets.outlines import Outlines
 from fracture_mapper.surfaces.facets.planes import Planes
-from fracture_mapper.surfaces.facets.surface import Surface
+
+_THICKEST = 0.2  # of a flat region: its misfit over its spread across
+# A small region may be thin by luck, so it is crisp at a less thickness than a large one.
+_CRISP, _CRISP_POWER, _THICKEST_CRISP = 0.0145, 0.3, 0.1
+# The shares of an outline that may fade: of a crisp face, of one that is counted toward a set, and
+# of one that is parallel to a set.
+_CRISP_FADES, _FAIR_FADES, _MEMBER_FADES = 0.3, 0.5, 0.7
+_STEPPED, _MEMBER_STEPPED = 0.3, 0.2  # the shares that must break, if it might be the ground
+_WHOLE_FADES, _THICKEST_WHOLE = 0.25, 0.15
+_EDGED, _EDGED_FADES = 0.6, 0.1  # so plain an edge makes up for a bowed or a rougher face
+_THICKEST_ALONE = 0.06
+_DROPS = 0.15  # soil lies in hollows, so a level face must drop away along this share
+_LEVEL_DEG, _LIKE_SLOPE_DEG, _RISER_DEG = 25, 20, 45
+_GROUND_SHARE = 0.2  # of the survey; a larger region may be the slope, whichever way it faces
+_AROUND, _BESIDE = 20, 10  # nearest regions
+_CHANCE = 1e-5  # of any false set. Rough cuts reached 5e-5, and the real scans' sets 1e-7 or less.
+_SCATTERS, _CONE_DEG = 3, (3, 18)  # how far from a set's pole its faces are
+_CROWDED = 1.8  # a face with less crowding of poles about its own has no parallels to speak of
+_HEAP, _FEWEST_IN_HEAP = 6, 15  # such faces beside one another, and in all
+_SPARSE = 5  # times the usual spacing of cells, at which roughness no longer shows
 
 
-def are_joints(
-    surface: Surface,
-    planes: Planes,
-    outlines: Outlines,
-    fits: Fits,
-    areas: Floats,
-    slope: Floats,
-    total: float,
-) -> Flags:
-    thickness = planes.misfits / planes.spreads[:, 1]
-    fades, breaks = edge_shares(surface, planes, outlines)
-    curved = (fits.curved > 0.7) & (thickness > 0.03)
-    like_ground = np.maximum(
-        np.abs(planes.normals @ slope), np.abs(planes.normals[:, 2])
-    ) > math.cos(math.radians(20))
-    like_ground |= areas > 0.2 * total
-    bounded = (fades <= 0.5) & (~like_ground | (breaks >= 0.3))
-    fair = np.flatnonzero((thickness < 0.2) & ~curved & bounded)
-    crisp = ((thickness < 0.06) & (fades <= 0.3))[fair]
-    chance = chance_of_parallels(planes.centres[fair], planes.normals[fair])
-    beside = nearest(planes.centres[fair], 10)
-    loose = (crisp & (chance > 0.02))[beside].sum(axis=1)
-    joints = np.zeros(len(planes), bool)
-    joints[fair] = ((chance < 0.002) & (loose < 5)) | (crisp & (loose < 3))
-    return joints
+@dataclass(frozen=True)
+class Candidates:
+    planes: Planes
+    fits: Fits
+    edges: Edges
+    shares: Floats  # of the survey's area
+    sparseness: Floats  # the spacing of its cells over the survey's
+
+
+def are_whole(planes: Planes, edges: Edges) -> Flags:
+    """Whether regions that were joined across waves are still flat, and end at edges."""
+    is_edged = (edges.fades <= _WHOLE_FADES) & (edges.breaks >= _STEPPED)
+    return is_edged & (planes.thickness < _THICKEST_WHOLE)
+
+
+def are_joints(found: Candidates, slope: Floats) -> Flags:
+    planes, edges = found.planes, found.edges
+    around = nearest(planes.centres, _AROUND)
+    is_flat = (planes.thickness < _THICKEST) & ~found.fits.is_curved
+    flaws = planes.thickness / (_CRISP * found.fits.cells**_CRISP_POWER)
+    is_crisp = is_flat & (flaws < 1) & (planes.thickness < _THICKEST_CRISP)
+    is_crisp &= edges.fades <= _CRISP_FADES
+
+    # The ground is flat too, and is told from a joint parallel to it by its want of steps.
+    is_level = angle_between(planes.normals, np.eye(3)[2]) < _LEVEL_DEG
+    is_large = found.shares > _GROUND_SHARE
+    is_clear = ~(is_level | is_large | _are_like_slope(planes, around, slope))
+    is_sunk = is_level & (edges.drops < _DROPS) & (edges.breaks > 0)
+    # Among crisp faces, one that ends where the scan saw nothing ends at an edge in shadow.
+    is_island = is_crisp & (is_crisp[around].mean(axis=1) > 0.7) & ~is_large
+    risers = (angle_between(planes.normals[:, None], planes.normals[around]) > _RISER_DEG).sum(1)
+    is_stepped = (edges.breaks >= _STEPPED) & (is_crisp | (risers >= 2))
+    is_fair = is_flat & (is_clear | is_island | is_stepped) & ~is_sunk
+    is_fair &= edges.fades <= _FAIR_FADES
+
+    in_set, crowding = _in_sets(planes, is_fair)
+    in_set |= _in_sets(planes, is_fair & (flaws < 2))[0]  # the better faces may show a weak set
+    may_be = is_flat & (edges.fades <= _MEMBER_FADES) & ~is_sunk
+    may_be &= is_clear | (edges.breaks >= _MEMBER_STEPPED)
+    is_edged = (edges.breaks >= _EDGED) & (edges.fades <= _EDGED_FADES)
+    in_set &= (
+        may_be | (is_crisp & ~is_large) | (is_edged & (planes.thickness < _THICKEST) & ~is_sunk)
+    )
+
+    beside = around[:, : _BESIDE + 1]
+    is_good = is_crisp & is_fair
+    is_loose = is_good & ~in_set & (crowding < _CROWDED)
+    rivals = (is_loose[beside] & (found.shares[beside] > found.shares[:, None] / 4)).sum(axis=1)
+    in_heap = (rivals >= _HEAP) & (is_loose.sum() > _FEWEST_IN_HEAP)
+    is_stray = in_heap[beside].any(axis=1) & (found.shares < 4 * np.median(found.shares[beside], 1))
+    if in_set.any():  # a few small blocks that have fallen on jointed rock
+        is_stray |= is_loose & (rivals >= 2) & (found.shares < np.median(found.shares[in_set]))
+    jointed = np.average((is_good | in_set)[beside], axis=1, weights=found.shares[beside])
+    stands_alone = is_good & (is_island | (edges.breaks >= _STEPPED)) & (jointed > 0.5)
+    stands_alone &= is_edged | (planes.thickness < _THICKEST_ALONE)
+    return np.asarray(
+        (in_set & ~in_heap) | (stands_alone & ~is_stray & (found.sparseness < _SPARSE))
+    )
+
+
+def _are_like_slope(planes: Planes, around: Indices, slope: Floats) -> Flags:
+    """Parallel to the whole survey, or to the regions around, as in a tunnel or a pit."""
+    near = planes.centres[around] - planes.centres[around].mean(axis=1, keepdims=True)
+    local = principal_axes(near, np.ones(around.shape))[1][:, 0]
+    angles = np.minimum(angle_between(planes.normals, slope), angle_between(planes.normals, local))
+    return np.asarray(angles < _LIKE_SLOPE_DEG)
+
+
+def _in_sets(planes: Planes, counted: Flags) -> tuple[Flags, Floats]:
+    """Which regions are parallel to a set among the counted ones, and the crowding of those."""
+    centres, poles = planes.centres[counted], planes.normals[counted]
+    parallels, crowding = parallels_of(centres, poles), np.zeros(len(planes))
+    crowding[counted] = parallels.crowding
+    # One on the fringe of a crowd sees it askew.
+    is_core = angle_between(parallels.means, poles) <= parallels.scatters + 0.1
+    is_core &= parallels.chances * len(poles) < _CHANCE
+    cones = np.clip(_SCATTERS * parallels.scatters[is_core], *_CONE_DEG)
+    sets = centres[is_core], parallels.means[is_core], cones
+    return are_within(planes.centres, planes.normals, *sets), crowding

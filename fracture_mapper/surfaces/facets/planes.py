@@ -30,6 +30,16 @@ class Planes:
     def misfits(self) -> Floats:
         return self.spreads[:, 0]
 
+    @property
+    def widths(self) -> Floats:
+        """Of the rectangles that have these spreads."""
+        return np.asarray(np.sqrt(12) * self.spreads[:, 1])
+
+    @property
+    def thickness(self) -> Floats:
+        """The misfit for the width: 0 for a plane, and near 1 for a bush."""
+        return self.misfits / self.spreads[:, 1]
+
     def offsets(self, which: Indices, points: Floats) -> Floats:
         """The signed distance of each point from one of the planes."""
         return dot(points - self.centres.take(which, axis=0), self.normals.take(which, axis=0))

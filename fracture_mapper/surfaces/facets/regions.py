@@ -8,6 +8,7 @@ round the corner. A cell's label is its region's number, or -1.
 from __future__ import annotations
 
 import math
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -21,33 +22,52 @@ BUSHY = 0.5  # the thickness of a neighbourhood that is no surface at all
 _NEAREST = 7  # of the neighbours, with the cell itself: those that touch it
 _EDGE = 2.5  # times as rough as its smoothest neighbour, a neighbourhood spans an edge
 _SEED_DEG = 10
-_MERGING_DEG = (4, 8, 12, 16)  # a wavy joint's parts differ by up to the last
+_LABEL = "Finding flat faces"
+_ALIKE_DEG = 16  # past this, a region is merged only as a wave within a larger one's scatter
+_WAVE = 2.5
 _STEP = 3  # misfits between two planes where they meet
 _CREASE = 10  # misfits between them further off; a steady curve gives about as much
-_WAVIEST = 2  # times the roughness of its neighbourhoods
 _ROUNDS = 12
-_FEWEST_IN_SEED = 5
 _REACH = 2.8  # misfits from its plane, within which a region takes a cell in
-_CLAIMS = 3
+_HANDICAP = 4  # times the noise, over the square root of the cells
+
+
+@dataclass(frozen=True)
+class _Turn:
+    """One round of merging and growing."""
+
+    angles: tuple[int, ...]  # regions that differ by up to each of these are merged, in order
+    fewest: int  # cells in a region that is then kept
+    # A region's misfit widens what it takes in, up to this many times the roughness of its
+    # neighbourhoods. With no limit, one that has taken in a step may take in them all.
+    waviest: float
+    rings: int = 3  # of cells, by which a region may grow
+    is_grown: bool = True
+
+
+_FIRST, _SECOND = _Turn((4, 8, 12, 16), 5, 2, is_grown=False), _Turn((16,), 12, 2)
+_WAVY = _Turn((16, 30), 12, 1000, rings=10)
 
 
 def find_regions(progress: Progress, surface: Surface) -> Indices:
-    label = "Finding flat faces"
-    progress.progress(0, label)
-    labels = _seeds(surface)
-    for turn, (angles, fewest) in enumerate(
-        ((_MERGING_DEG, _FEWEST_IN_SEED), (_MERGING_DEG[-1:], 12))
-    ):
-        if labels.max() < 0:
-            break
-        with progress.part(0.1 + 0.45 * turn, 0.35 + 0.45 * turn):
-            labels = _merged(progress, surface, labels, angles, is_grown=bool(turn))
-        labels = kept(labels, sizes(labels) >= fewest)
-        if labels.max() < 0:
-            break
-        with progress.part(0.35 + 0.45 * turn, 0.55 + 0.45 * turn):
-            labels = _claimed(progress, surface, labels, is_grown=bool(turn))
-    return _connected(surface, labels)
+    progress.progress(0, _LABEL)
+    with progress.part(0.1, 0.7):
+        labels = _taken(progress, surface, _seeds(surface), _FIRST)
+    with progress.part(0.7, 1):
+        return _connected(surface, _taken(progress, surface, labels, _SECOND))
+
+
+def across_waves(progress: Progress, surface: Surface, labels: Indices) -> Indices:
+    """Larger regions, in which the pieces of a wavy joint are one. So may those of a rough slope
+    be, or of a flight of low steps."""
+    return _taken(progress, surface, labels, _WAVY)
+
+
+def _taken(progress: Progress, surface: Surface, labels: Indices, turn: _Turn) -> Indices:
+    for start, step in ((0, _merged), (0.5, _claimed)):
+        with progress.part(start, start + 0.5):
+            labels = step(progress, surface, labels, turn) if labels.max() >= 0 else labels
+    return labels
 
 
 def sizes(labels: Indices) -> Indices:
@@ -83,27 +103,27 @@ def _seeds(surface: Surface) -> Indices:
     return kept(labels, sizes(labels) > 0)
 
 
-def _merged(
-    progress: Progress, surface: Surface, labels: Indices, angles: tuple[int, ...], is_grown: bool
-) -> Indices:
-    planes = planes_of(surface, labels, is_grown)
-    inside = labels >= 0
-    noise = np.bincount(labels[inside], surface.roughness[inside]) / sizes(labels)
+def _merged(progress: Progress, surface: Surface, labels: Indices, turn: _Turn) -> Indices:
+    planes = planes_of(surface, labels, turn.is_grown)
+    noise = _noise(surface, labels)
     a, b, meeting = _borders(surface, labels)
     now = np.arange(len(planes))
-    for angle in progress.track(angles, "Finding flat faces"):
+    for angle in progress.track(turn.angles, _LABEL):
         for _ in range(_ROUNDS):
-            group = _one_round(planes, noise, a, b, meeting, angle)
+            group = _one_round(
+                planes, np.clip(planes.misfits, noise, turn.waviest * noise), a, b, meeting, angle
+            )
             if group is None:
                 break
             noise = np.bincount(group, noise * planes.weights) / np.bincount(group, planes.weights)
             planes, now = planes.joined(group), group[now]
             a, b, meeting = _distinct(group[a], group[b], meeting)
-    return np.append(now, -1).astype(np.int32)[labels]
+    labels = np.append(now, -1)[labels]
+    return kept(labels, sizes(labels) >= turn.fewest)
 
 
 def _one_round(
-    planes: Planes, noise: Floats, a: Indices, b: Indices, meeting: Floats, angle: float
+    planes: Planes, leeway: Floats, a: Indices, b: Indices, meeting: Floats, angle: float
 ) -> Indices | None:
     """The new number of each region, when those that can have joined a larger neighbour."""
     cosines = dot(planes.normals.take(a, axis=0), planes.normals.take(b, axis=0))
@@ -111,13 +131,15 @@ def _one_round(
     a, b, cosines, where = a[near], b[near], cosines[near], meeting[near, :3] / meeting[near, 3:]
     is_less = planes.weights[a] <= planes.weights[b]
     small, large = np.where(is_less, a, b), np.where(is_less, b, a)
-    variances = _leeway(planes, noise) ** 2
+    variances = leeway**2
     share = planes.weights[small] / (planes.weights[small] + planes.weights[large])
     variance = share * variances[small] + (1 - share) * variances[large]
     step = planes.offsets(small, where) - np.sign(cosines) * planes.offsets(large, where)
     apart = planes.offsets(large, planes.centres[small]) ** 2
     apart += planes.variance_along(small, planes.normals[large])
-    fits = np.flatnonzero((step**2 < _STEP**2 * variance) & (apart < _CREASE**2 * variance))
+    is_alike = np.abs(cosines) > _cos(_ALIKE_DEG)
+    allowed = np.where(is_alike, _CREASE**2 * variance, _WAVE**2 * variances[large])
+    fits = np.flatnonzero((step**2 < _STEP**2 * variance) & (apart < allowed))
     if not len(fits):
         return None
     small, large = small[fits], large[fits]
@@ -156,29 +178,47 @@ def _distinct(a: Indices, b: Indices, meeting: Floats) -> tuple[Indices, Indices
     return keys[starts] >> 32, keys[starts] & 0xFFFFFFFF, totals
 
 
-def _claimed(progress: Progress, surface: Surface, labels: Indices, is_grown: bool) -> Indices:
+def _claimed(progress: Progress, surface: Surface, labels: Indices, turn: _Turn) -> Indices:
     """Each cell near a border goes to the nearest of its neighbours' planes, if it is on it."""
-    planes = planes_of(surface, labels, is_grown)
-    inside = labels >= 0
-    noise = np.bincount(labels[inside], surface.roughness[inside]) / sizes(labels)
-    reach = _REACH * _leeway(planes, noise)
+    planes, noise = planes_of(surface, labels, turn.is_grown), _noise(surface, labels)
+    reach, close, loose = (
+        _REACH * np.clip(planes.misfits, noise, times * noise)
+        for times in (turn.waviest, _FIRST.waviest, _WAVY.waviest)
+    )
     # Of two planes that a cell is on, it goes to the larger, so that none lingers along an edge.
-    handicap = np.median(noise) * 4 / np.sqrt(sizes(labels))
-    for _ in progress.track(range(_CLAIMS), "Finding flat faces"):
-        before, labels = labels, labels.copy()
-        for start in range(0, len(labels), BATCH):
-            around = before[surface.neighbours[start : start + BATCH, :_NEAREST]]
-            border = np.flatnonzero((around != around[:, :1]).any(axis=1))
-            around, points = around[border], surface.cells.xyz[start + border]
-            around.sort(axis=1)
-            cell, rank = np.nonzero(np.diff(around, axis=1, prepend=-1))
-            region = around[cell, rank]
-            off = np.abs(planes.offsets(region, points.take(cell, axis=0)))
-            cost = np.full(around.shape, np.inf, np.float32)
-            cost[cell, rank] = np.where(off < reach[region], off + handicap[region], np.inf)
-            best = np.arange(len(border)), cost.argmin(axis=1)
-            labels[start + border] = np.where(np.isfinite(cost[best]), around[best], -1)
+    handicap = _HANDICAP * np.median(noise) / np.sqrt(sizes(labels))
+
+    def owners(cells: Indices) -> Indices:
+        around = np.sort(labels[surface.neighbours[cells, :_NEAREST]], axis=1)
+        at, rank = np.nonzero(np.diff(around, axis=1, prepend=-1))
+        cell, region = cells[at], around[at, rank]
+        off = np.abs(planes.offsets(region, surface.cells.xyz.take(cell, axis=0)))
+        cosines = dot(surface.normals.take(cell, axis=0), planes.normals.take(region, axis=0))
+        # Far from a wavy plane, a cell that faces another way is part of a step.
+        allowed = np.where(labels[cell] == region, loose[region], reach[region])
+        allowed = np.where(np.abs(cosines) > _cos(_WAVY.angles[-1]), allowed, close[region])
+        cost = np.full(around.shape, np.inf, np.float32)
+        cost[at, rank] = np.where(off < allowed, off + handicap[region], np.inf)
+        best = np.arange(len(cells)), cost.argmin(axis=1)
+        return np.where(np.isfinite(cost[best]), around[best], -1)
+
+    is_border, labels = np.zeros(len(labels), bool), labels.copy()
+    for other in surface.neighbours.T[1:_NEAREST]:
+        is_border |= labels[other] != labels
+    for _ in progress.track(range(turn.rings), _LABEL):
+        cells = np.flatnonzero(is_border)
+        new = np.concatenate(
+            [owners(some) for some in np.array_split(cells, len(cells) // BATCH + 1)]
+        )
+        is_border[:] = False
+        is_border[surface.neighbours[cells[new != labels[cells]]]] = True
+        labels[cells] = new
     return kept(labels, sizes(labels) > 0)
+
+
+def _noise(surface: Surface, labels: Indices) -> Floats:
+    """The mean roughness of each region's neighbourhoods."""
+    return np.asarray(np.bincount(labels + 1, surface.roughness)[1:] / sizes(labels))
 
 
 def _connected(surface: Surface, labels: Indices) -> Indices:
@@ -188,11 +228,6 @@ def _connected(surface: Surface, labels: Indices) -> Indices:
     cell = np.repeat(np.arange(len(labels), dtype=np.int32), same.sum(axis=1))
     parts = np.where(labels >= 0, components(cell, others[same], len(labels)), -1)
     return kept(parts, sizes(parts) > 0)
-
-
-def _leeway(planes: Planes, noise: Floats) -> Floats:
-    """The misfits, within bounds: a region that has taken in one step must not take in them all."""
-    return np.clip(planes.misfits, noise, _WAVIEST * noise)
 
 
 def _cos(degrees: float) -> float:
