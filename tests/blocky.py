@@ -10,6 +10,7 @@ from functools import cached_property
 from itertools import product
 
 import numpy as np
+from scipy import ndimage
 
 from tests.slopes import SITE, Slope, pole
 
@@ -154,3 +155,13 @@ def loose_blocks(count, width, depth, size, density, seed=0):
             points = points[outside | (other == box)]
         parts.append(points)
     return np.concatenate(parts)
+
+
+def rough_cut(count, relief, hurst=0.8, seed=0):
+    """Points on 8 x 8 m of self-affine relief with no joints, as right, up and out."""
+    rng, waves = np.random.default_rng(seed), np.fft.fftfreq(400)
+    gain = np.maximum(np.hypot(waves, waves[:, None]), 0.01) ** (-1 - hurst)
+    z = np.fft.ifft2(np.fft.fft2(rng.normal(size=gain.shape)) * gain).real
+    xy = rng.uniform(0, 8, (2, count))
+    out = ndimage.map_coordinates(z * relief / z.std(), xy * 50, order=1, mode="grid-wrap")
+    return np.column_stack([*xy, out + rng.normal(0, 0.002, count)])

@@ -70,7 +70,7 @@ class Heights:
         if {ColorInterp.red, ColorInterp.palette} & set(dataset.colorinterp):
             raise InputError(f"{self.path} is a picture, not heights; give the DSM itself.")
         self.grid = grid_of(dataset)
-        self._dataset, self._frame, self._crs = dataset, frame, as_crs(self.grid.crs)
+        self._dataset, self.frame, self._crs = dataset, frame, as_crs(self.grid.crs)
         self._metres = METRES_PER_UNIT[unit] if unit else self._declared_unit(progress)
         self._has_unit = bool(unit or dataset.units[0])
         roles = dataset.colorinterp
@@ -83,14 +83,11 @@ class Heights:
         self.cell = 1 / math.sqrt(abs(np.linalg.det(self.per_metre)))
 
     def to_pixels(self, ground: Floats) -> Floats:
-        points = self._frame.points_to_map(ground)
-        return self.grid.to_pixels(self._moved(points, self._frame.crs, self._crs))
+        points = self.frame.points_to_map(ground)
+        return self.grid.to_pixels(self._moved(points, self.frame.crs, self._crs))
 
     def to_map(self, pixels: Floats) -> Floats:
-        return self._moved(self.grid.to_map(pixels), self._crs, self._frame.crs)
-
-    def to_ground(self, pixels: Floats) -> Floats:
-        return self._frame.points_to_ground(self.to_map(pixels))
+        return self._moved(self.grid.to_map(pixels), self._crs, self.frame.crs)
 
     def at(self, ground: Floats) -> Floats:
         """Bilinear heights at (n, 2) ground points."""

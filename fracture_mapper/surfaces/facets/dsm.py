@@ -22,6 +22,8 @@ _WIDEST = 6  # pixels in the side of a cell, unless the cells would be too many
 _FILL_OF_USUAL, _FILL_OF_PIXEL = 0.1, 0.02
 _EXACT = 0.002  # of a pixel; a DSM whose usual grain is less is a model, and all as smooth
 _GRAIN = np.outer((1, -2, 1), (1, -2, 1)) / 6  # takes out slope and curvature, and keeps noise
+_GRAIN_PIXELS = 5  # across the least patch whose grain is judged
+_STEEPEST_UNROLLED = math.tan(math.radians(65))
 
 
 def cells_of_dsm(progress: Progress, heights: Heights, rock: shapely.Geometry | None) -> Cells:
@@ -45,27 +47,31 @@ def cells_of_dsm(progress: Progress, heights: Heights, rock: shapely.Geometry | 
         rows = rows[rows[:, 6] > min(_FILL_OF_USUAL * usual, _FILL_OF_PIXEL * heights.cell)]
     origin = rows[len(rows) // 2, :3].copy() if len(rows) else np.zeros(3)
     xyz, samples = ((rows[:, at : at + 3] - origin).astype(np.float32) for at in (0, 3))
-    return Cells(origin, xyz, np.full(len(rows), side * side), samples, heights.cell)
+    pixel = 0.0 if heights.frame.sweep else heights.cell  # rolled up again, it is a cloud
+    return Cells(origin, xyz, np.full(len(rows), side * side), samples, pixel)
 
 
 def _cells_within(heights: Heights, window: Window, rock: shapely.Geometry, side: int) -> Floats:
     """A row for each whole cell of rock: its mean, one of its pixels, and its grain."""
-    shape = window.height // side, window.width // side
+    shape, frame = (window.height // side, window.width // side), heights.frame
     z = heights.read(window)
     grain = np.abs(cv2.filter2D(z - np.nanmax(z, initial=-1e4), -1, _GRAIN))
+    grain = np.nan_to_num(grain, nan=heights.cell)
+    if side < _GRAIN_PIXELS:
+        grain = cv2.medianBlur(grain, _GRAIN_PIXELS)
+    if frame.sweep:  # a cloud has no guard against steps smeared into ramps
+        z = np.where(np.hypot(*np.gradient(z, heights.cell)) > _STEEPEST_UNROLLED, np.nan, z)
     z, grain = (values[: shape[0] * side, : shape[1] * side] for values in (z, grain))
     means, grains = (cv2.resize(v, shape[::-1], interpolation=cv2.INTER_AREA) for v in (z, grain))
     corner = np.array([window.col_off, window.row_off])
     placed = Affine.translation(*corner) @ Affine.scale(side)
     is_rock = features.geometry_mask([rock], shape, placed, invert=True)
-    rows, columns = np.nonzero(is_rock & np.isfinite(means + grains))
+    rows, columns = np.nonzero(is_rock & np.isfinite(means))
     firsts = corner + side * np.column_stack([columns, rows])
-    return np.column_stack(
-        [
-            heights.to_ground(firsts + side / 2),
-            means[rows, columns],
-            heights.to_ground(firsts + 0.5),
-            z[rows * side, columns * side],
-            grains[rows, columns],
-        ]
-    )
+
+    def in_space(pixels: Floats, z: Floats) -> Floats:
+        return frame.in_space(np.column_stack([frame.points_to_ground(heights.to_map(pixels)), z]))
+
+    middles = in_space(firsts + side / 2, means[rows, columns])
+    samples = in_space(firsts + 0.5, z[rows * side, columns * side])
+    return np.column_stack([middles, samples, grains[rows, columns]])

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,71 +11,109 @@ from scipy.spatial import KDTree
 from scipy.special import bdtrc
 
 from fracture_mapper.core.arrays import Flags, Floats, Indices, batches, quantiles
+from fracture_mapper.core.progress import Progress
 from fracture_mapper.geometry.poles import angle_between
-from fracture_mapper.geometry.vectors import unit
+from fracture_mapper.geometry.vectors import dot, unit
+from fracture_mapper.surfaces.facets.planes import axes_within
 
 _COMPARED = 500  # of the nearest faces, so that the sets may change across a site
 # Degrees: a narrow cone, and the wide one that it is compared with.
 _CONES = ((2, 35), (5, 35), (10, 35), (15, 40), (22, 50))
-_NEAR = 3  # the cone of those that holds most of an ordinary set
-_LEAST_EXCESS = 2  # times the faces that chance would put in a cone
+_LEAST_EXCESS = 1.5  # times the faces that chance would put in a cone
+# The chance of any false set in a survey. Twelve rough cuts reached 3e-3, and each real scan's best
+# set 1e-5 or less. Where one set has shown that the rock is jointed, less is asked of the others.
+_CHANCE, _FURTHER_CHANCE = 2e-4, 0.02
+_SCATTERS = 3  # from a set's pole, its faces lie within so many times their median angle
+_NARROWEST_DEG, _WIDEST_DEG = 3, 18
+_CROWD = math.cos(math.radians(15))
+
+
+@dataclass(frozen=True)
+class Peaks:
+    """Places where the poles of the faces around gather in a cone. One set makes many."""
+
+    places: Floats
+    poles: Floats
+    cones: Floats  # degrees
+    is_sure: bool  # that one of them at least is no chance
+
+    def hold(self, centres: Floats, poles: Floats) -> Flags:
+        """Whether each face's pole is in the cone of a peak near it."""
+        held, limits = np.zeros(len(poles), bool), np.cos(np.radians(self.cones))
+        for some, near in _nearby(self.places, centres):
+            held[some] = (np.abs(dot(poles[some, None], self.poles[near])) >= limits[near]).any(1)
+        return held
+
+
+def peaks_of(progress: Progress, centres: Floats, poles: Floats) -> Peaks:
+    is_peak, means, scatters = np.zeros(len(poles), bool), poles.copy(), np.zeros(len(poles))
+    chances = np.ones(len(poles))
+    for some, near in _nearby(centres, centres):
+        progress.progress(some[0] / len(poles), "Telling joints from other surfaces")
+        chances[some], crowd = _crowds(poles[some], poles[near])
+        likely = chances[some] * len(poles) < _FURTHER_CHANCE
+        some, crowd, others = some[likely], crowd[likely], poles[near[likely]]
+        sides = np.sign(dot(poles[some, None], others))
+        means[some] = unit(np.einsum("nk,nkj->nj", crowd * sides, others))
+        face, other = np.nonzero(crowd)
+        angles = angle_between(means[some[face]], others[face, other])
+        scatters[some] = quantiles(angles, face, len(some), 0.5)
+        # A face on the fringe of a crowd sees it askew.
+        is_peak[some] = angle_between(means[some], poles[some]) <= scatters[some] + 0.1
+    cones = np.clip(_SCATTERS * scatters[is_peak], _NARROWEST_DEG, _WIDEST_DEG)
+    is_sure = bool(chances[is_peak].min(initial=1) * max(len(poles), 1) < _CHANCE)
+    return Peaks(centres[is_peak], means[is_peak], cones, is_sure)
+
+
+def crowding(centres: Floats, poles: Floats) -> Floats:
+    """The poles near each face's own, over the number that an even spread would put there."""
+    times = np.zeros(len(poles))
+    for some, near in _nearby(centres, centres):
+        alike = np.count_nonzero(np.abs(dot(poles[some, None], poles[near])) > _CROWD, axis=1) - 1
+        times[some] = alike / ((1 - _CROWD) * max(near.shape[1] - 1, 1))
+    return times
 
 
 def nearest(centres: Floats, count: int) -> Indices:
     """Each face and the others nearest to it, as many as there are."""
-    return _nearest(KDTree(centres), centres, count + 1)
+    return np.concatenate([near for _, near in _nearby(centres, centres, count + 1)])
 
 
-@dataclass(frozen=True)
-class Parallels:
-    """For each face, the cone about its pole in which other poles crowd the most."""
+def _crowds(poles: Floats, others: Floats) -> tuple[Floats, Flags]:
+    """For each pole, the least chance of so many others in a cone about it, and which they are.
 
-    chances: Floats  # of such a crowd, if the poles were haphazard
-    crowding: Floats  # the poles near its own, over the number in an even spread
-    means: Floats  # the crowd's own pole
-    scatters: Floats  # the median angle of the crowd from that, in degrees
+    A binomial test of the poles in a narrow cone against those in the ring around it. The ring is
+    taken at its densest, by its first or second harmonic. So neither the flank of a broad leaning,
+    as of a rough slope, nor a girdle, as of a tunnel, passes for a peak.
+    """
+    signed = dot(poles[:, None], others)
+    face, other = np.nonzero(np.abs(signed) > math.cos(math.radians(_CONES[-1][1])))
+    cosines = np.abs(signed[face, other])
+    x, y = (dot(axis[face], others[face, other]) for axis in axes_within(poles).swapaxes(0, 1))
+    x, y = (unit(np.column_stack([x, y])) * np.sign(signed[face, other, None])).T
+    harmonics = (x, y), (x * x - y * y, 2 * x * y)
 
+    def total(where: Flags, values: Floats | None = None) -> Floats:
+        return np.bincount(face[where], None if values is None else values[where], len(poles))
 
-def parallels_of(centres: Floats, poles: Floats) -> Parallels:
-    """A binomial test of the poles in a narrow cone among those in a wide one, so that a broad
-    leaning, such as rubble's to lie flat, counts for little."""
-    found = Parallels(np.ones(len(poles)), np.zeros(len(poles)), poles.copy(), np.zeros(len(poles)))
-    tree, (narrow, wide) = KDTree(centres), np.cos(np.radians(_CONES)).T[..., None]
-    share = (1 - narrow) / (1 - wide)
-    for some in filter(len, batches(np.full(len(poles), _COMPARED))):
-        others = poles[_nearest(tree, centres[some], _COMPARED)]
-        signed = _cosines(poles[some], others)
-        cosines = np.abs(signed)
-        within, around = (
-            np.count_nonzero(cosines > cones[..., None], axis=2) - 1 for cones in (narrow, wide)
-        )
-        is_peak = within > _LEAST_EXCESS * share * around
-        chances = np.where(is_peak, bdtrc(within - 1, around, share), 1)
-        crowd = cosines > narrow[chances.argmin(axis=0)]
-        found.crowding[some] = within[_NEAR] / ((1 - narrow[_NEAR]) * max(others.shape[1] - 1, 1))
-        found.chances[some] = chances.min(axis=0)
-        found.means[some] = unit(np.einsum("nk,nkj->nj", crowd * np.sign(signed), others))
-        face, other = np.nonzero(crowd)
-        angles = angle_between(found.means[some[face]], others[face, other])
-        found.scatters[some] = quantiles(angles, face, len(some), 0.5)
-    return found
+    chances, cones = [], np.cos(np.radians(_CONES))
+    for narrow, wide in cones:
+        in_ring = (cosines > wide) & (cosines <= narrow)
+        within, ring = total(cosines > narrow) - 1, total(in_ring)
+        power = np.max([total(in_ring, a) ** 2 + total(in_ring, b) ** 2 for a, b in harmonics], 0)
+        densest = 1 + 2 * np.sqrt(np.maximum(power - ring, 0)) / np.maximum(ring, 1)
+        odds = densest * (1 - narrow) / (narrow - wide)
+        share, both = odds / (1 + odds), within + ring
+        is_excess = within > _LEAST_EXCESS * share * both
+        chances.append(np.where(is_excess, bdtrc(within - 1, both, share), 1))
+    return np.min(chances, axis=0), np.abs(signed) > cones[np.argmin(chances, axis=0), :1]
 
 
-def are_within(
-    centres: Floats, poles: Floats, places: Floats, axes: Floats, cones: Floats
-) -> Flags:
-    """Whether each face's pole is in one of the cones, in degrees, of the places nearest to it."""
-    within, tree = np.zeros(len(poles), bool), KDTree(places)
-    for some in filter(len, batches(np.full(len(poles) if len(places) else 0, _COMPARED))):
-        near = _nearest(tree, centres[some], _COMPARED)
-        cosines = np.abs(_cosines(poles[some], axes[near]))
-        within[some] = (cosines >= np.cos(np.radians(cones))[near]).any(axis=1)
-    return within
-
-
-def _nearest(tree: KDTree, points: Floats, count: int) -> Indices:
-    return np.asarray(tree.query(points, np.arange(max(min(count, tree.n), 1)) + 1)[1])
-
-
-def _cosines(poles: Floats, others: Floats) -> Floats:
-    return np.asarray(np.einsum("nkj,nj->nk", others, poles))
+def _nearby(
+    places: Floats, points: Floats, count: int = _COMPARED
+) -> Iterator[tuple[Indices, Indices]]:
+    """Some of the points at a time, with the places nearest to each."""
+    if len(places) and len(points):
+        tree, ranks = KDTree(places), np.arange(min(count, len(places))) + 1
+        for some in batches(np.full(len(points), len(ranks))):
+            yield some, tree.query(points[some], ranks)[1]

@@ -50,7 +50,7 @@ def facets_of_points(progress: Progress, chunks: Iterable[Floats]) -> Facets:
 def facets_of_dsm(
     progress: Progress, heights: Heights, rock: shapely.Geometry | None = None
 ) -> Facets:
-    """The joint faces in a DSM, or in its part `rock`. All is in ground x, y and height."""
+    """The joint faces in a DSM, or in its part `rock`. All is in `Frame.in_space` metres."""
     with progress.part(0, 0.2):
         cells = cells_of_dsm(progress, heights, rock)
     with progress.part(0.2, 1):
@@ -76,9 +76,9 @@ def _facets(progress: Progress, cells: Cells) -> Facets:
         edges = edges_of(progress, surface, planes, outlines)
     fits, shapes = fits_of(surface, labels, planes), outlines.square_on(planes.normals)
     areas, sparseness = shapely.area(shapes), outlines.spacing / np.median(surface.spacing)
-    progress.progress(0.97, "Telling joints from other surfaces")
     found = Candidates(planes, fits, edges, areas / survey.surface_area, sparseness)
-    joints = np.flatnonzero(are_joints(found, survey.slope))
+    with progress.part(0.95, 1):
+        joints = np.flatnonzero(are_joints(progress, found, survey.slope))
     joints = joints[np.argsort(-areas[joints], kind="stable")]
     lengths, widths = extents(shapes[joints])
     return replace(
@@ -100,7 +100,8 @@ def _with_wavy_faces_whole(progress: Progress, surface: Surface, labels: Indices
     with progress.part(0, 0.6):
         joined = across_waves(progress, surface, labels)
     both, largest = (joined >= 0) & (labels >= 0), np.zeros(joined.max() + 1, int)
-    np.maximum.at(largest, joined[both], sizes(labels)[labels[both]])
+    pairs, shared = np.unique(joined[both].astype(int) << 32 | labels[both], return_counts=True)
+    np.maximum.at(largest, pairs >> 32, shared)
     joined = _large_enough(surface, kept(joined, largest < _UNCHANGED * sizes(joined)))
     if joined.max() < 0:
         return labels

@@ -7,10 +7,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fracture_mapper.core.arrays import Flags, Floats, Indices
+from fracture_mapper.core.arrays import Floats, Indices
 from fracture_mapper.geometry.vectors import dot
-from fracture_mapper.surfaces.facets.outlines import axes_within
-from fracture_mapper.surfaces.facets.planes import Planes
+from fracture_mapper.surfaces.facets.planes import Planes, axes_within
 from fracture_mapper.surfaces.facets.regions import sizes
 from fracture_mapper.surfaces.facets.surface import Surface
 
@@ -18,7 +17,6 @@ _CONE_95 = 2.45  # standard deviations, in two dimensions
 # Waves do not average out as noise does. They tilt a face as this many independent points would.
 _WAVES = 3
 _POWERS = [(degree - i, i) for degree in range(4) for i in range(degree + 1)]  # of x and y
-_BOWED = 0.03  # a curve's departure from the plane, over the spread across: a turn of about 10°
 _CURVE_SHARE = 0.85  # of the waviness; a joint's has many wavelengths, and no cubic follows it so
 
 
@@ -26,7 +24,9 @@ _CURVE_SHARE = 0.85  # of the waviness; a joint's has many wavelengths, and no c
 class Fits:
     cells: Indices
     misfits: Floats  # of the points themselves, not of the cells' means
-    is_curved: Flags  # a piece of one smooth curve, as of a boulder, a tunnel or a mound
+    # How far it bows from its plane, over its spread across, if it is a piece of one smooth curve,
+    # as of a boulder, a tunnel or a mound. Otherwise 0.
+    bows: Floats
     pole_errors: Floats
 
 
@@ -50,9 +50,9 @@ def fits_of(surface: Surface, labels: Indices, planes: Planes) -> Fits:
     steps = (cells.xyz[inside] - planes.centres[region]) / planes.spreads[region, 2:]
     x, y = (dot(steps, axis[region]) for axis in axes_within(planes.normals).swapaxes(0, 1))
     curve = _variance_of_cubic(mean, x, y, off) - len(_POWERS) * noise / count
-    is_curved = (curve > _CURVE_SHARE * wavy) & (curve > (_BOWED * planes.spreads[:, 1]) ** 2)
-    is_curved &= curve > variance / 2
-    return Fits(count, misfits, is_curved, np.degrees(np.arctan(_CONE_95 * tilt)))
+    is_curve = curve > np.maximum(_CURVE_SHARE * wavy, variance / 2)
+    bows = np.sqrt(np.where(is_curve, curve, 0)) / planes.spreads[:, 1]
+    return Fits(count, misfits, bows, np.degrees(np.arctan(_CONE_95 * tilt)))
 
 
 def _variance_of_cubic(mean: Callable[[Floats], Floats], x: Floats, y: Floats, z: Floats) -> Floats:

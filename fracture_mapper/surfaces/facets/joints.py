@@ -14,13 +14,15 @@ from dataclasses import dataclass
 import numpy as np
 
 from fracture_mapper.core.arrays import Flags, Floats, Indices
+from fracture_mapper.core.progress import Progress
 from fracture_mapper.geometry.poles import angle_between, principal_axes
 from fracture_mapper.surfaces.facets.edges import Edges
-from fracture_mapper.surfaces.facets.fabric import are_within, nearest, parallels_of
+from fracture_mapper.surfaces.facets.fabric import crowding, nearest, peaks_of
 from fracture_mapper.surfaces.facets.fits import Fits
 from fracture_mapper.surfaces.facets.planes import Planes
 
 _THICKEST = 0.2  # of a flat region: its misfit over its spread across
+_BOWED = 0.03  # a turn of about 10°, which a face that ends at edges may make
 # A small region may be thin by luck, so it is crisp at a less thickness than a large one.
 _CRISP, _CRISP_POWER, _THICKEST_CRISP = 0.0145, 0.3, 0.1
 # The shares of an outline that may fade: of a crisp face, of one that is counted toward a set, and
@@ -34,10 +36,10 @@ _DROPS = 0.15  # soil lies in hollows, so a level face must drop away along this
 _LEVEL_DEG, _LIKE_SLOPE_DEG, _RISER_DEG = 25, 20, 45
 _GROUND_SHARE = 0.2  # of the survey; a larger region may be the slope, whichever way it faces
 _AROUND, _BESIDE = 20, 10  # nearest regions
-_CHANCE = 1e-5  # of any false set. Rough cuts reached 5e-5, and the real scans' sets 1e-7 or less.
-_SCATTERS, _CONE_DEG = 3, (3, 18)  # how far from a set's pole its faces are
 _CROWDED = 1.8  # a face with less crowding of poles about its own has no parallels to speak of
 _HEAP, _FEWEST_IN_HEAP = 6, 15  # such faces beside one another, and in all
+_LARGER = 4  # times the area
+_ISLAND = 0.7  # the share of the regions around that are crisp
 _SPARSE = 5  # times the usual spacing of cells, at which roughness no longer shows
 
 
@@ -49,19 +51,28 @@ class Candidates:
     shares: Floats  # of the survey's area
     sparseness: Floats  # the spacing of its cells over the survey's
 
+    @property
+    def flaws(self) -> Floats:
+        """Its thickness over the most that a crisp face of its size has."""
+        return np.asarray(self.planes.thickness / (_CRISP * self.fits.cells**_CRISP_POWER))
+
+    @property
+    def is_edged(self) -> Flags:
+        return (self.edges.breaks >= _EDGED) & (self.edges.fades <= _EDGED_FADES)
+
 
 def are_whole(planes: Planes, edges: Edges) -> Flags:
     """Whether regions that were joined across waves are still flat, and end at edges."""
-    is_edged = (edges.fades <= _WHOLE_FADES) & (edges.breaks >= _STEPPED)
+    is_edged = (edges.fades <= _WHOLE_FADES) & (edges.breaks >= _MEMBER_STEPPED)
     return is_edged & (planes.thickness < _THICKEST_WHOLE)
 
 
-def are_joints(found: Candidates, slope: Floats) -> Flags:
+def are_joints(progress: Progress, found: Candidates, slope: Floats) -> Flags:
     planes, edges = found.planes, found.edges
     around = nearest(planes.centres, _AROUND)
-    is_flat = (planes.thickness < _THICKEST) & ~found.fits.is_curved
-    flaws = planes.thickness / (_CRISP * found.fits.cells**_CRISP_POWER)
-    is_crisp = is_flat & (flaws < 1) & (planes.thickness < _THICKEST_CRISP)
+    is_flat = planes.thickness < _THICKEST
+    is_flat &= found.fits.bows <= np.where(edges.breaks >= _STEPPED, _BOWED, 0)
+    is_crisp = is_flat & (found.flaws < 1) & (planes.thickness < _THICKEST_CRISP)
     is_crisp &= edges.fades <= _CRISP_FADES
 
     # The ground is flat too, and is told from a joint parallel to it by its want of steps.
@@ -70,35 +81,34 @@ def are_joints(found: Candidates, slope: Floats) -> Flags:
     is_clear = ~(is_level | is_large | _are_like_slope(planes, around, slope))
     is_sunk = is_level & (edges.drops < _DROPS) & (edges.breaks > 0)
     # Among crisp faces, one that ends where the scan saw nothing ends at an edge in shadow.
-    is_island = is_crisp & (is_crisp[around].mean(axis=1) > 0.7) & ~is_large
+    is_island = is_crisp & (is_crisp[around].mean(axis=1) > _ISLAND) & ~is_large
     risers = (angle_between(planes.normals[:, None], planes.normals[around]) > _RISER_DEG).sum(1)
     is_stepped = (edges.breaks >= _STEPPED) & (is_crisp | (risers >= 2))
     is_fair = is_flat & (is_clear | is_island | is_stepped) & ~is_sunk
     is_fair &= edges.fades <= _FAIR_FADES
 
-    in_set, crowding = _in_sets(planes, is_fair)
-    in_set |= _in_sets(planes, is_fair & (flaws < 2))[0]  # the better faces may show a weak set
-    may_be = is_flat & (edges.fades <= _MEMBER_FADES) & ~is_sunk
-    may_be &= is_clear | (edges.breaks >= _MEMBER_STEPPED)
-    is_edged = (edges.breaks >= _EDGED) & (edges.fades <= _EDGED_FADES)
-    in_set &= (
-        may_be | (is_crisp & ~is_large) | (is_edged & (planes.thickness < _THICKEST) & ~is_sunk)
+    in_set, is_jointed = np.zeros(len(planes), bool), False
+    # The better faces alone may show a set that the rest would drown.
+    for start, counted in ((0, is_fair), (0.5, is_fair & (found.flaws < 2))):
+        with progress.part(start, start + 0.5):
+            peaks = peaks_of(progress, planes.centres[counted], planes.normals[counted])
+        in_set |= peaks.hold(planes.centres, planes.normals)
+        is_jointed |= peaks.is_sure
+    in_set &= is_jointed
+    # Less is asked of a face in a set, since each one missed makes the joints seem further apart.
+    passes = (
+        is_flat & (edges.fades <= _MEMBER_FADES) & (is_clear | (edges.breaks >= _MEMBER_STEPPED))
     )
+    passes |= found.is_edged & (planes.thickness < _THICKEST)
+    in_set &= (passes & ~is_sunk) | (is_crisp & ~is_large)
 
-    beside = around[:, : _BESIDE + 1]
-    is_good = is_crisp & is_fair
-    is_loose = is_good & ~in_set & (crowding < _CROWDED)
-    rivals = (is_loose[beside] & (found.shares[beside] > found.shares[:, None] / 4)).sum(axis=1)
-    in_heap = (rivals >= _HEAP) & (is_loose.sum() > _FEWEST_IN_HEAP)
-    is_stray = in_heap[beside].any(axis=1) & (found.shares < 4 * np.median(found.shares[beside], 1))
-    if in_set.any():  # a few small blocks that have fallen on jointed rock
-        is_stray |= is_loose & (rivals >= 2) & (found.shares < np.median(found.shares[in_set]))
-    jointed = np.average((is_good | in_set)[beside], axis=1, weights=found.shares[beside])
-    stands_alone = is_good & (is_island | (edges.breaks >= _STEPPED)) & (jointed > 0.5)
-    stands_alone &= is_edged | (planes.thickness < _THICKEST_ALONE)
-    return np.asarray(
-        (in_set & ~in_heap) | (stands_alone & ~is_stray & (found.sparseness < _SPARSE))
-    )
+    beside, is_good = around[:, : _BESIDE + 1], is_crisp & is_fair
+    in_heap, is_fallen = _rubble(found, beside, is_good & ~in_set, in_set)
+    weights = np.minimum(found.shares[beside], found.shares[:, None])
+    among_joints = np.average((is_good | in_set)[beside], axis=1, weights=weights) >= 0.5
+    stands_alone = is_good & among_joints & (is_island | is_stepped) & ~is_fallen
+    stands_alone &= found.is_edged | (planes.thickness < _THICKEST_ALONE)
+    return np.asarray((in_set & ~in_heap) | (stands_alone & (found.sparseness < _SPARSE)))
 
 
 def _are_like_slope(planes: Planes, around: Indices, slope: Floats) -> Flags:
@@ -109,14 +119,18 @@ def _are_like_slope(planes: Planes, around: Indices, slope: Floats) -> Flags:
     return np.asarray(angles < _LIKE_SLOPE_DEG)
 
 
-def _in_sets(planes: Planes, counted: Flags) -> tuple[Flags, Floats]:
-    """Which regions are parallel to a set among the counted ones, and the crowding of those."""
-    centres, poles = planes.centres[counted], planes.normals[counted]
-    parallels, crowding = parallels_of(centres, poles), np.zeros(len(planes))
-    crowding[counted] = parallels.crowding
-    # One on the fringe of a crowd sees it askew.
-    is_core = angle_between(parallels.means, poles) <= parallels.scatters + 0.1
-    is_core &= parallels.chances * len(poles) < _CHANCE
-    cones = np.clip(_SCATTERS * parallels.scatters[is_core], *_CONE_DEG)
-    sets = centres[is_core], parallels.means[is_core], cones
-    return are_within(planes.centres, planes.normals, *sets), crowding
+def _rubble(
+    found: Candidates, beside: Indices, is_odd: Flags, in_set: Flags
+) -> tuple[Flags, Flags]:
+    """Which regions are deep in a heap, and which are in one, at its edge or on a stray block.
+
+    `is_odd` marks the crisp faces of no set. One far larger than those beside it is no block's.
+    """
+    planes, areas, is_loose = found.planes, found.shares, is_odd.copy()
+    is_loose[is_odd] = crowding(planes.centres[is_odd], planes.normals[is_odd]) < _CROWDED
+    rivals = (is_loose[beside] & (areas[beside] > areas[:, None] / _LARGER)).sum(axis=1)
+    in_heap = (rivals >= _HEAP) & (is_loose.sum() > _FEWEST_IN_HEAP)
+    is_fallen = in_heap[beside].any(axis=1) & (areas < _LARGER * np.median(areas[beside], axis=1))
+    if in_set.any():
+        is_fallen |= is_loose & (rivals >= 2) & (areas < np.median(areas[in_set]))
+    return in_heap, is_fallen

@@ -11,7 +11,7 @@ import shapely
 from fracture_mapper.core.arrays import Floats, Indices, Shapes, quantiles
 from fracture_mapper.core.progress import Progress
 from fracture_mapper.geometry.vectors import across, norm, unit
-from fracture_mapper.surfaces.facets.planes import Planes
+from fracture_mapper.surfaces.facets.planes import Planes, axes_within
 from fracture_mapper.surfaces.facets.regions import sizes
 from fracture_mapper.surfaces.facets.surface import Surface
 
@@ -77,12 +77,6 @@ def extents(polygons: Shapes) -> tuple[Floats, Floats]:
         lengths[at] = norm(corners - corners[:, None]).max()
         widths[at] = np.ptp(corners @ unit(across(np.diff(corners, axis=0))).T, axis=0).min()
     return lengths, widths
-
-
-def axes_within(normals: Floats) -> Floats:
-    """Two unit vectors at right angles in each plane."""
-    first = unit(np.cross(normals, np.eye(3)[np.abs(normals).argmin(axis=1)]))
-    return np.stack([first, np.cross(normals, first)], axis=1)
 
 
 def _around(points: Floats, spacing: float) -> shapely.Polygon:

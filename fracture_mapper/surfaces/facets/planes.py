@@ -69,6 +69,12 @@ def fit_planes(
     return Planes(total, centres, pooled, *flattest(pooled))
 
 
+def axes_within(normals: Floats) -> Floats:
+    """Two unit vectors at right angles in each plane."""
+    first = unit(np.cross(normals, np.eye(3)[np.abs(normals).argmin(axis=1)]))
+    return np.stack([first, np.cross(normals, first)], axis=1)
+
+
 def flattest(scatter: Floats) -> tuple[Floats, Floats]:
     """The normals and spreads of covariances.
 

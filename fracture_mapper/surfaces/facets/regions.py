@@ -110,9 +110,8 @@ def _merged(progress: Progress, surface: Surface, labels: Indices, turn: _Turn) 
     now = np.arange(len(planes))
     for angle in progress.track(turn.angles, _LABEL):
         for _ in range(_ROUNDS):
-            group = _one_round(
-                planes, np.clip(planes.misfits, noise, turn.waviest * noise), a, b, meeting, angle
-            )
+            leeway = np.clip(planes.misfits, noise, turn.waviest * noise)
+            group = _one_round(planes, leeway, a, b, meeting, angle)
             if group is None:
                 break
             noise = np.bincount(group, noise * planes.weights) / np.bincount(group, planes.weights)

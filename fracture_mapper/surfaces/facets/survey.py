@@ -18,7 +18,7 @@ _STRAY = 10  # times the usual spacing; a cell so alone stands for no area
 _NARROWEST = 3  # spacings
 # A DSM smears a sheer step or an overhang into a ramp of up to about so many pixels, whose dip is
 # not the joint's.
-_SMEAR = 7
+_SMEAR = 8
 
 
 def least_width(cells: Cells, spacing: Floats) -> Floats:
