@@ -86,8 +86,19 @@ def face_ortho(
     scaled = cloud.reference.scaled
     with job.part(0.75, 1.0):
         mapped = _write(job, canvas, fill, grid, frame, tags, output, depth if scaled else None)
+    if not mapped:
+        raise InputError(
+            f"{source} shows no surface at pixels of {pixel_size:g} m, only scattered points; crop "
+            "it to the rock, or give a larger --pixel-size."
+        )
+    if tags:
+        job.warn(
+            f"The image shows the {shading.kind} of {source}, in which tight joints may not show, "
+            "so the rock may be more fractured than it maps; bushes are left blank."
+        )
     dip, direction = view.face if frame and view.face else (None, None)
-    ends = view.sweep.chainage(np.array(grid.outline.bounds[::2])) if view.sweep else None
+    edges = np.array(grid.outline.bounds[::2])
+    first, last = sorted(view.sweep.chainage(edges).tolist()) if view.sweep else (None, None)
     return {
         "points": None if cloud.mesh else canvas.count,
         "triangles": len(cloud.mesh.triangles) if cloud.mesh else None,
@@ -95,8 +106,8 @@ def face_ortho(
         "face_dip_deg": dip,
         "face_dip_direction_deg": direction,
         "wall": wall,
-        "chainage_from_m": None if ends is None else ends.min(),
-        "chainage_to_m": None if ends is None else ends.max(),
+        "chainage_from_m": first,
+        "chainage_to_m": last,
         "point_spacing_m": view.spacing if scaled else None,
         "pixel_size_m": pixel_size if scaled else None,
         "width": grid.width,

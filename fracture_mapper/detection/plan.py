@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from fracture_mapper.core.progress import Progress
 from fracture_mapper.detection.resolution import find_working_pixel
 from fracture_mapper.detection.tiling import Axis
+from fracture_mapper.io.face_tags import SHADE
 from fracture_mapper.io.imagery import Imagery
 from fracture_mapper.models.file import Model, load_model
 from fracture_mapper.operations.common import MODEL
@@ -49,7 +50,8 @@ def plan_detection(
         Axis.cover(length, side, model.overlap, fixed=model.fixed_shape is not None)
         for length, side in zip((grid.height, grid.width), sides, strict=True)
     )
-    cover = cover and cover_model(model).has_cover
+    # Cover is told by its colours, so in a grey scan it would be found anywhere.
+    cover = cover and SHADE not in imagery.tags and cover_model(model).has_cover
     return Plan(working_pixel, rows, columns, cover, wide_joints=marks_centrelines)
 
 

@@ -45,7 +45,7 @@ class Curve(msgspec.Struct, frozen=True, dict=True):
     def locate(self, points: Floats) -> tuple[Floats, Floats]:
         """How far along it the nearest place to each 2D point is, and how far left the point is.
 
-        Both are NaN beyond its ends.
+        Both are NaN more than a step beyond its ends.
         """
         from scipy.spatial import KDTree
 
@@ -56,7 +56,7 @@ class Curve(msgspec.Struct, frozen=True, dict=True):
             on, ahead, bend = (self.at(along, n)[:, :2] for n in range(3))
             rate = np.maximum(dot(ahead, ahead) - dot(points - on, bend), 0.05)
             along = along + np.clip(dot(points - on, ahead) / rate, -reach, reach)
-        along[(along < self.start) | (along > self.stop)] = np.nan
+        along[(along < self.start - reach) | (along > self.stop + reach)] = np.nan
         return along, dot(points - self.at(along)[:, :2], self.left(along))
 
     @cached_property
@@ -79,7 +79,7 @@ class Sweep(msgspec.Struct, frozen=True):
         return self.line.at(x) + np.concatenate([aside, in_section[..., 1:]], axis=-1)
 
     def unroll(self, points: Floats) -> Floats:
-        """The reverse, for (n, 3) points. x or y is NaN beyond the line's or the section's ends."""
+        """The reverse, for (n, 3) points. x or y is NaN well beyond the line or the section."""
         x, in_section = beside_line(self.line, points)
         unrolled = np.full((len(points), 3), np.nan)
         beside = np.isfinite(x)

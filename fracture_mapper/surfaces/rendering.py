@@ -9,6 +9,7 @@ from __future__ import annotations
 import math
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 
 import cv2
@@ -22,7 +23,8 @@ from fracture_mapper.core.progress import Progress
 from fracture_mapper.geometry.grid import slices_within
 from fracture_mapper.io.clouds import Cloud
 from fracture_mapper.io.clouds.points import CHUNK
-from fracture_mapper.surfaces.shading import RELIEF, RELIEF_MARGIN, Shading, shaded_relief
+from fracture_mapper.surfaces import relief
+from fracture_mapper.surfaces.shading import COLOUR, RELIEF, Shading
 from fracture_mapper.surfaces.triangles import mesh_pixels
 from fracture_mapper.surfaces.view import FaceView
 
@@ -33,6 +35,7 @@ _RECORD = np.dtype([("pixel", "u4"), ("depth", "f4"), ("rgb", "u1", 3)])
 # In point spacings: how thick one surface is, and how far apart two different ones are.
 _THICKNESS, _SOLID_THICKNESS = 5, 0.1
 _SEPARATION = 10
+_NOISE_TILES = 6
 
 
 @dataclass(frozen=True)
@@ -47,7 +50,7 @@ class PointTiles:
     count: int
     strays: int  # out of view
     is_solid: bool = False  # from a mesh, which nothing shows through
-    is_relief: bool = False  # its colours are still to be made from its depths
+    shade: str = COLOUR
 
     def render(self, row: int, column: int) -> None:
         """Replace a tile's points by its pixels: the mean of the nearest surface in each."""
@@ -67,10 +70,28 @@ class PointTiles:
 
     def read(self, window: Window, fill: int) -> Image:
         """The finished pixels of a window, with holes of up to `fill` pixels filled."""
+        if self.shade == COLOUR:
+            return self._filled(window, fill)
+        wide = _grown(window, relief.MARGIN)
+        image = self._filled(wide, fill)
+        depth = image[..., 3] / self.pixel_size
+        if self.shade == RELIEF:
+            image[..., :3] = relief.shaded(depth, self._noise)[..., None]
+        image[~relief.shows_rock(depth, self._noise)] = np.nan  # grey, a bush is like broken rock
+        return image[slices_within(window, wide)]
+
+    @cached_property
+    def _noise(self) -> float:
+        some = self.tiles[:: len(self.tiles) // _NOISE_TILES + 1]
+        windows = (Window(column * TILE, row * TILE, TILE, TILE) for row, column in some)
+        pieces = (self._filled(_grown(intersection(w, self.used), 1), 2) for w in windows)
+        return relief.noise_of(piece[..., 3] / self.pixel_size for piece in pieces)
+
+    def _filled(self, window: Window, fill: int) -> Image:
         gap = 2 * math.ceil(self.spacing / self.pixel_size - 0.25) + 1
-        margin = 6 * gap + 2 * fill + RELIEF_MARGIN
+        margin = 6 * gap + 2 * fill
         left, top, width, height = window.flatten()
-        wide = Window(left - margin, top - margin, width + 2 * margin, height + 2 * margin)
+        wide = _grown(window, margin)
         image = np.full((wide.height, wide.width, 4), np.nan, np.float32)
         for row in range(wide.row_off // TILE, (top + height + margin - 1) // TILE + 1):
             for column in range(wide.col_off // TILE, (left + width + margin - 1) // TILE + 1):
@@ -83,8 +104,6 @@ class PointTiles:
             _drop_specks(image, gap, _SEPARATION * self.spacing)
             _drop_specks(image, 2 * gap - 1, 3 * _SEPARATION * self.spacing)
         _fill_holes(image, fill)
-        if self.is_relief:
-            image[..., :3] = shaded_relief(image[..., 3] / self.pixel_size)[..., None]
         return image[slices_within(window, wide)]
 
     def _points(self, row: int, column: int) -> Iterator[NDArray[np.void]]:
@@ -109,7 +128,7 @@ def sort_into_tiles(
     tiles = deal(seen, view.low, view.high, spacing, pixel_size, folder)
     if not tiles.count:
         raise InputError(f"{cloud.path} has no {shading.kind} on the face; give another --shade.")
-    return replace(tiles, is_solid=bool(cloud.mesh), is_relief=shading.kind == RELIEF)
+    return replace(tiles, is_solid=bool(cloud.mesh), shade=shading.kind)
 
 
 def deal(
@@ -150,6 +169,11 @@ def deal(
     used = Window.from_slices(*np.column_stack([np.minimum(first, last), last + 1]).tolist())
     spacing = max(spacing, pixel_size)
     return PointTiles(folder, spacing, pixel_size, sorted(tiles), used, count, strays)
+
+
+def _grown(window: Window, margin: int) -> Window:
+    left, top, width, height = window.flatten()
+    return Window(left - margin, top - margin, width + 2 * margin, height + 2 * margin)
 
 
 def _file(folder: Path, row: int, column: int, suffix: str) -> Path:

@@ -2,10 +2,8 @@
 
 from __future__ import annotations
 
-import math
 from dataclasses import dataclass
 
-import cv2
 import numpy as np
 
 from fracture_mapper.core.arrays import Floats
@@ -15,10 +13,6 @@ from fracture_mapper.surfaces.survey import Survey
 
 COLOUR, INTENSITY, RELIEF = "colour", "intensity", "relief"
 _GREYS = (30, 225)  # of the darkest and the lightest intensity, but for one point in a hundred
-_SIGMA = 1.2
-RELIEF_MARGIN = 10
-_FLAT_GREY = 190
-_DARK_BEND = 0.35
 
 
 @dataclass(frozen=True)
@@ -55,28 +49,3 @@ def choose_shading(survey: Survey, wanted: str) -> Shading:
     if wanted in ("auto", RELIEF):
         return Shading(RELIEF)
     raise InputError(f"{cloud.path} has no {wanted}; export it again with that, or omit --shade.")
-
-
-def shaded_relief(depth: Floats) -> Floats:
-    """Greys for depths in pixels, which are dark where the rock is hollow along a line.
-
-    A lamp would hide the joints that run toward it. This takes the greatest bend of the surface in
-    any direction, its principal curvature, as Umili, Ferrero and Einstein (2013) do to find traces.
-    """
-    down, across = (_smoothed(np.gradient(depth, axis=axis), _SIGMA) for axis in (0, 1))
-    steepness = np.sqrt(1 + down**2 + across**2)
-    (yy, yx), (xy, xx) = (np.gradient(slope / steepness) for slope in (down, across))
-    bend = (xx + yy) / 2 + np.hypot(xx - yy, xy + yx) / 2
-    return np.asarray(
-        _FLAT_GREY * np.exp(-np.maximum(np.nan_to_num(bend), 0) * _SIGMA / _DARK_BEND)
-    )
-
-
-def _smoothed(values: Floats, sigma: float) -> Floats:
-    """A Gaussian mean of the known values, which reaches a little way into holes."""
-    known, side = np.isfinite(values), 2 * math.ceil(3 * sigma) + 1
-    sums, weights = (
-        cv2.GaussianBlur(part.astype(np.float32), (side, side), sigma)
-        for part in (np.where(known, values, 0), known)
-    )
-    return np.asarray(sums / np.where(weights > 1e-3, weights, np.nan))

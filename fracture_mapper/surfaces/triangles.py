@@ -21,7 +21,7 @@ from fracture_mapper.surfaces.view import FaceView
 
 _LEAST_SIDE_PX = 256  # of the image of a mesh so coarse that its vertices would give fewer
 # Longer edges are halved, which bounds the memory, and lets a triangle bend as it is unrolled.
-_LONGEST_EDGE_PX, _LONGEST_UNROLLED_PX = 256, 16
+_LONGEST_EDGE_PX, _UNROLLED_EDGES_PX = 256, (2, 32)
 _SHRINK_FROM = 1.5  # texels in a pixel; finer textures are averaged first, or they would sparkle
 _SEAM_PX = 1e-6
 
@@ -40,7 +40,10 @@ def mesh_pixels(
 ) -> Iterator[tuple[Floats, Floats]]:
     """Right, up and depth at the middle of each pixel of each triangle, and the colour there."""
     pixel, done = pixel_size / _metres(view), 0.0  # in the mesh's units
-    longest = pixel * (_LONGEST_UNROLLED_PX if view.sweep else _LONGEST_EDGE_PX)
+    longest = pixel * _LONGEST_EDGE_PX
+    if view.sweep:
+        steps = (np.diff(curve.stations)[0] for curve in (view.sweep.line, view.sweep.section))
+        longest = pixel * float(np.clip(min(steps) / pixel_size, *_UNROLLED_EDGES_PX))
     for name, among in mesh.by_texture():
         texture = None
         if shading.kind == RELIEF:

@@ -17,7 +17,7 @@ from scipy.interpolate import make_lsq_spline
 from fracture_mapper.core.arrays import Flags, Floats
 from fracture_mapper.core.errors import InputError, OptionError
 from fracture_mapper.geometry.sweep import Curve, Sweep, beside_line
-from fracture_mapper.geometry.vectors import cross, norm
+from fracture_mapper.geometry.vectors import cross, dot, norm, unit
 from fracture_mapper.surfaces.survey import LEAST_LEAN, Survey, is_steep, is_wall
 
 LEFT, RIGHT, TUNNEL = "left", "right", "tunnel"
@@ -26,6 +26,7 @@ _KNOTS_A_BEND = 4
 _MOST_BENDS = 200
 _SECTION_BENDS = 10  # enough to round the corners of a square drive, and too few to follow blocks
 _SECTORS = 60
+_ACROSS = math.cos(math.radians(30))  # rock that looks along the line is a tunnel's face
 _LEAST_SCALE = 0.35  # inside a bend the wall is shorter than the line, and at 0 it would fold
 
 
@@ -41,9 +42,10 @@ def fit_sweep(survey: Survey, line: Floats, chainage: float, wall: str | None) -
     points, normals = survey.surface
     plan, reach = _plan(survey, shapely.LineString(line), chainage)
     along, section = beside_line(plan, points)
-    points, normals, along, section = (
-        values[np.isfinite(along)] for values in (points, normals, along, section)
-    )
+    kept = np.abs(dot(normals, unit(plan.at(along, 1)))) < _ACROSS  # so none beyond its ends
+    points, normals, along, section = (own[kept] for own in (points, normals, along, section))
+    if len(points) < _FEWEST_POINTS:
+        raise _not_beside(survey)
     graded = _with_gradient(plan, along, section[:, 1], reach)
     under_roof = beside_line(graded, points)[1]
     if wall == TUNNEL or (not wall and _is_tunnel(under_roof)):
@@ -54,7 +56,7 @@ def fit_sweep(survey: Survey, line: Floats, chainage: float, wall: str | None) -
         if not wall:
             raise OptionError(
                 f"{survey.cloud.path} has a wall on each side of the line; choose one with --wall "
-                "left or --wall right, as seen along the line."
+                "left or --wall right, as seen along the line, or give --wall tunnel."
             )
         own &= (section[:, 0] < 0) == (wall == LEFT)
     wall = wall or _side_of_rock(survey, section)
@@ -80,10 +82,7 @@ def _plan(survey: Survey, line: shapely.LineString, chainage: float) -> tuple[Cu
     beside = (along > 0) & (along < line.length)
     distances = shapely.distance(line, places[beside])
     if beside.sum() < _FEWEST_POINTS or distances.min() > np.ptp(wall, axis=0).max():
-        raise InputError(
-            f"The line of --along does not run beside {survey.cloud.path}; draw it along the cut "
-            "or the tunnel, in the same coordinates."
-        )
+        raise _not_beside(survey)
     wall, along = wall[beside], along[beside]
     reach = max(float(np.quantile(distances, 0.9)), float(np.ptp(wall[:, 2])) / 4, 1e-3)
     start, stop = max(along.min() - reach, 0), min(along.max() + reach, line.length)
@@ -100,6 +99,13 @@ def _plan(survey: Survey, line: shapely.LineString, chainage: float) -> tuple[Cu
     raise InputError(
         f"The line of --along bends too tightly for how far it is from {survey.cloud.path}; draw "
         "it closer to the wall, or unroll each side of the corner apart."
+    )
+
+
+def _not_beside(survey: Survey) -> InputError:
+    return InputError(
+        f"The line of --along does not run beside {survey.cloud.path}; draw it along the cut or "
+        "the tunnel, in the same coordinates."
     )
 
 

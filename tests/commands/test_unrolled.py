@@ -1,3 +1,4 @@
+import csv
 from pathlib import Path
 
 import numpy as np
@@ -68,6 +69,14 @@ def test_planted_joints_come_back_with_true_dips_spacings_and_lengths(request, n
     for line, true in zip(draped[::7], lines[::7], strict=True):
         points = shapely.get_coordinates(line, include_z=True)
         assert np.median(np.linalg.norm(points[:, None] - true, axis=-1).min(axis=1)) < 0.02
+
+
+def test_the_export_has_the_true_planes(tunnel, tmp_path):
+    api.export(tunnel[1], tmp_path / "planes.csv", format="dips")
+    with (tmp_path / "planes.csv").open(encoding="utf-8-sig") as file:
+        planes = [(float(row[0]), float(row[1])) for row in list(csv.reader(file))[1:]]
+    assert len(planes) > 25
+    assert np.quantile([min(apart(plane, j) for j in JOINTS) for plane in planes], 0.9) < 1.5
 
 
 def test_a_trace_has_its_chainage(cut):

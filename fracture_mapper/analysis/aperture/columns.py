@@ -45,8 +45,8 @@ def measure_openings(
         return _earlier_openings(site, network)
     if shade := imagery.tags.get(SHADE):
         progress.warn(
-            f"The image shows a scan's {shade}, in which a dark line's width is not a joint's "
-            "opening, so apertures are NULL; measure them on the rock, and type them in."
+            f"The image shows a scan's {shade}, which gives no apertures and may miss tight "
+            "joints; check both on the rock."
         )
         return {}
     frame, grid = site.frame, imagery.grid

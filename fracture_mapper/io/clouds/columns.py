@@ -52,7 +52,7 @@ def by_heading(headings: Sequence[str]) -> Columns | None:
     return Columns(xyz, find(*_COLOURS), intensity[0] if intensity else None) if xyz else None
 
 
-def by_value(rows: Floats) -> Columns:
+def by_value(rows: Floats, is_pts: bool) -> Columns:
     """After x, y and z come colours, normals and other numbers, in an order of each program's."""
     rest = [n for n in range(3, rows.shape[1]) if np.isfinite(rows[:, n]).mean() > 0.5]
     rows = rows[np.isfinite(rows[:, rest]).all(axis=1)]
@@ -64,6 +64,8 @@ def by_value(rows: Floats) -> Columns:
         nearest = min(normals, key=lambda three: np.std(np.linalg.norm(rows[:, three], axis=1)))
         rest = [n for n in rest if n not in nearest]
     colours = [three for three in triples() if _are_colours(rows[:, three])]
+    if is_pts and [4, 5, 6] in colours:  # as Cyclone lays it down
+        colours = [[4, 5, 6]]
     # Rock is nearly grey, so an intensity or an alpha beside its colours differs more from them.
     rgb = min(colours, key=lambda three: np.ptp(rows[:, three], axis=1).mean(), default=[])
     others = [n for n in rest if n not in rgb and _varies(rows[:, n])]

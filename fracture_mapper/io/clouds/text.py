@@ -29,6 +29,7 @@ _TOP_LINES = 100  # titles and headings are among these
 _SAMPLE = 1000
 _DELIMITERS = (";", "|", "\t", ",", None)  # a comma may be a decimal one, so it comes late
 _NO_VALUE = re.compile(r"|[+-]?(nan|inf)|#?n/?a|null|-+", re.IGNORECASE)
+_THOUSANDS = {".": re.compile(r",(?=\d{3}(?!\d))"), ",": re.compile(r"\.(?=\d{3}(?!\d))")}
 _UNITS = METRES_PER_UNIT | {"feet": METRES_PER_UNIT["ft"], "usft": 1200 / 3937}
 
 
@@ -39,11 +40,11 @@ class _Dialect:
 
     def cells(self, line: str) -> list[str]:
         if self.delimiter is None:
-            return re.sub(r"\s+(?=[(\[])", "", line.replace('"', "")).split()
+            return re.sub(r"\s+(?=[(\[][a-z])", "", line.replace('"', "")).split()
         return next(csv.reader([line], delimiter=self.delimiter, skipinitialspace=True), [])
 
     def number(self, cell: str) -> float:
-        plain = cell.replace("." if self.decimal == "," else ",", "").replace(",", ".")
+        plain = _THOUSANDS[self.decimal].sub("", cell).replace(",", ".")
         try:
             return float(plain)
         except ValueError:
@@ -52,7 +53,7 @@ class _Dialect:
     def quickly(self, lines: list[str], columns: list[int]) -> Floats:
         """Raises ValueError unless every line is plain numbers."""
         if self.decimal == "," != self.delimiter:
-            lines = "".join(lines).replace(".", "").replace(",", ".").splitlines()
+            lines = _THOUSANDS[","].sub("", "".join(lines)).replace(",", ".").splitlines()
         with warnings.catch_warnings(action="ignore"):  # about empty lines
             return np.loadtxt(
                 lines, delimiter=self.delimiter, usecols=columns, quotechar='"', ndmin=2
@@ -90,7 +91,9 @@ def _survey(path: Path) -> tuple[list[str], list[str], int]:
     with open_as_text(path) as file:
         lines = list(islice(file, _LINES))
         top, sample, count = lines[:_TOP_LINES], list[str](), 0
-        if any("\0" in line for line in top):
+        # A PTX's scans each need their pose, and an Esri grid holds only heights.
+        is_other = path.suffix.lower() == ".ptx" or "".join(top[:1]).lower().startswith("ncols")
+        if is_other or any("\0" in line for line in top):
             raise not_a_cloud(path)
         while lines:
             sample += lines[:: 1 + len(lines) // _SAMPLE]
@@ -149,12 +152,14 @@ def _layout(
             "save it with decimal points, or give each column a heading."
         )
     numbered = width > 3 and whole[0] and len(np.unique(values[:, 0])) == len(values)
-    if not numbers[:3].all() or (numbered and not whole[1:3].all()):
+    if not numbers[1:3].all():
+        raise not_a_cloud(path)
+    if not numbers[0] or (numbered and not whole[1:3].all()):
         raise InputError(
             f"{path} begins its lines with a point's name or number, so either easting or "
             "northing may come next; add a line of headings, such as id,x,y,z."
         )
-    return [], by_value(values)
+    return [], by_value(values, is_pts=path.suffix.lower() == ".pts")
 
 
 def _units(headings: list[str]) -> tuple[CRS | None, Floats]:
@@ -181,7 +186,8 @@ def _values(
     for number, line in enumerate(lines, above + 1):
         cells = dialect.cells(line)
         row = [dialect.number(cells[n]) if n < len(cells) else math.nan for n in columns.used]
-        if np.isfinite(row[:3]).sum() < 2:
+        figures = [n for n in columns.xyz if n < len(cells) and re.search(r"\d", cells[n])]
+        if len(figures) < 2 or line.startswith(("#", "//")):
             continue  # a count, a remark, or the headings again
         if not all(
             n < len(cells) and (math.isfinite(value) or _NO_VALUE.fullmatch(cells[n].strip()))
