@@ -210,6 +210,6 @@ def _slope(section: Floats) -> Curve:
         misfit = np.abs(right - offset - batter * up)
         kept = misfit <= 4 * np.median(misfit)
     start, upward = np.array([offset, 0]), np.array([batter, 1]) / math.hypot(batter, 1)
-    foot, crest = np.quantile((section - start) @ upward, [0.001, 0.999])
-    ends = np.array([foot, crest]) + np.array([-1, 1]) * (crest - foot) / 400
-    return Curve.through(start + ends[:, None] * upward, *(ends - foot))
+    # A little short of the foot, where the floor, seen edge on, would add much area and no traces.
+    ends = np.quantile((section - start) @ upward, [0.005, 0.999])
+    return Curve.through(start + ends[:, None] * upward, 0, ends[1] - ends[0])
