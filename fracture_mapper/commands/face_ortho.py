@@ -20,7 +20,7 @@ from fracture_mapper.geometry.grid import PLAIN_TRANSFORM, Grid
 from fracture_mapper.geometry.poles import parse_orientation
 from fracture_mapper.io.clouds import Cloud, open_cloud
 from fracture_mapper.io.face_tags import FACE_CRS, SHADE, RecordedFrame
-from fracture_mapper.io.rasters import MAX_SIDE, create_raster
+from fracture_mapper.io.rasters import COLOURS, HEIGHTS, MAX_SIDE, create_raster
 from fracture_mapper.io.vectors import read_lines
 from fracture_mapper.surfaces.rendering import TILE, PointTiles, sort_into_tiles
 from fracture_mapper.surfaces.shading import COLOUR, choose_shading
@@ -195,14 +195,12 @@ def _write(
 ) -> int:
     """Write the orthophoto and the depth raster, and count the pixels that hold rock."""
     left, top = canvas.used.flatten()[:2]
-    colour = {"count": 4, "dtype": "uint8", "predictor": 2, "photometric": "rgb", "alpha": "yes"}
-    metres = {"count": 1, "dtype": "float32", "predictor": 3, "nodata": math.nan}
     mapped = 0
     with ExitStack() as files:
-        ortho = files.enter_context(create_raster(job.stage(output), grid, **colour))
+        ortho = files.enter_context(create_raster(job.stage(output), grid, **COLOURS))
         ortho.update_tags(**tags, **(frame.tags(output.parent) if frame else {}))
         if depth:
-            depths = files.enter_context(create_raster(job.stage(depth), grid, **metres))
+            depths = files.enter_context(create_raster(job.stage(depth), grid, **HEIGHTS))
             depths.update_tags(**(frame.tags(depth.parent) if frame else {}))
             depths.units = ("metre",)
         for block in job.track(grid.blocks(TILE), "Writing the orthophoto"):

@@ -76,7 +76,7 @@ class Sweep(msgspec.Struct, frozen=True):
         x, y, depth = np.moveaxis(points, -1, 0)
         in_section = self.section.at(y) - depth[..., None] * self.section.left(y)
         aside = -in_section[..., :1] * self.line.left(x)
-        return self.line.at(x) + np.concatenate([aside, in_section[..., 1:]], axis=-1)
+        return np.asarray(self.line.at(x) + np.concatenate([aside, in_section[..., 1:]], axis=-1))
 
     def unroll(self, points: Floats) -> Floats:
         """The reverse, for (n, 3) points. x or y is NaN well beyond the line or the section."""

@@ -89,6 +89,9 @@ class Heights:
     def to_map(self, pixels: Floats) -> Floats:
         return self._moved(self.grid.to_map(pixels), self._crs, self.frame.crs)
 
+    def to_ground(self, pixels: Floats) -> Floats:
+        return self._frame.points_to_ground(self.to_map(pixels))
+
     def at(self, ground: Floats) -> Floats:
         """Bilinear heights at (n, 2) ground points."""
         size = np.array([self.grid.width, self.grid.height])

@@ -34,7 +34,7 @@ class CloudParameter(QgsProcessingParameterMapLayer):
 
     def checkValueIsAcceptable(self, value: Any, context: Any = None) -> bool:
         """The engine judges a file. QGIS would refuse most formats, and index the others."""
-        return super().checkValueIsAcceptable(value, None)
+        return bool(super().checkValueIsAcceptable(value, None))
 
 
 def open_layer(value: Any, context: QgsProcessingContext) -> QgsMapLayer | None:

@@ -11,6 +11,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import cv2
 import numpy as np
@@ -132,7 +133,7 @@ def sort_into_tiles(
 
 
 def deal(
-    chunks: Iterable[tuple[Floats, Floats]],
+    chunks: Iterable[tuple[Floats, NDArray[Any]]],
     low: Floats,
     high: Floats,
     spacing: float,
