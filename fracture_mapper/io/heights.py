@@ -90,7 +90,7 @@ class Heights:
         return self._moved(self.grid.to_map(pixels), self._crs, self.frame.crs)
 
     def to_ground(self, pixels: Floats) -> Floats:
-        return self._frame.points_to_ground(self.to_map(pixels))
+        return self.frame.points_to_ground(self.to_map(pixels))
 
     def at(self, ground: Floats) -> Floats:
         """Bilinear heights at (n, 2) ground points."""
