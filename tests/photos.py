@@ -26,7 +26,7 @@ class Cliff:
     """x, y and depth are metres right, up and out, from the lower left of the face."""
 
     face: tuple = (70, 180)
-    # Each set's spacing. The first two make the wedge.
+    # Each set's spacing. The first two make the wedges, and the third roofs their scars.
     joints: dict = field(default_factory=lambda: {(55, 130): 0.7, (55, 230): 0.8, (20, 10): 0.65})
     scars: tuple = ((1.6, 2.9), (4.3, 1.9))  # about where the top of each is
     relief: object = rough
@@ -48,12 +48,11 @@ class Cliff:
         depth = self.relief(x, y)
         for top in self.scars:
             corner, walls = np.array([*top, -0.25]), []
-            for joint, spacing in list(self.joints.items())[:2]:
+            for joint, spacing in self.joints.items():
                 normal = self.axes @ pole(*joint)
                 offset = np.floor(corner @ normal / spacing) * spacing
                 walls.append((offset - normal[0] * x - normal[1] * y) / normal[2])
-            roof = -0.5 + 8 * (y - top[1])
-            depth = np.minimum(depth, np.maximum(np.maximum(*walls), roof))
+            depth = np.minimum(depth, np.maximum(np.maximum(*walls[:2]), -walls[2]))
         return depth
 
     def misfit(self, xyz):

@@ -20,7 +20,6 @@ from fracture_mapper.core.job import Job, Summary
 from fracture_mapper.geometry.frame import FACE, PLAN, Frame
 from fracture_mapper.geometry.grid import PLAIN_TRANSFORM, Grid
 from fracture_mapper.geometry.poles import face_axes, facing, normal, parse_orientation
-from fracture_mapper.io import face_tags
 from fracture_mapper.io.face_tags import FACE_CRS, RecordedFrame
 from fracture_mapper.io.photos import OUR_NAME
 from fracture_mapper.io.rasters import COLOURS, HEIGHTS, create_raster
@@ -41,7 +40,7 @@ class View:
     pixel_size: float | None
     ortho: Path | None
     dsm: Path | None
-    depth: Path | None  # the DSM, or where a face's goes if none is named
+    depth: Path | None  # the DSM, or where it goes if none is named
 
     @classmethod
     def of(
@@ -86,19 +85,17 @@ def write_rasters(
     with job.part(0.0, 0.25):
         mosaic = Mosaic.of(job, dense, axes, scratch, view.pixel_size)
     cells, to_world = _placed(placement, mosaic, face)
-    depth = (view.depth if face else view.dsm) if placement.scaled else None
+    depth = view.depth if placement.scaled else None
     if view.dsm and not depth:
         job.warn(f"{view.dsm.name} was not written, since there are no metres for its heights.")
 
     def tags(raster: Path) -> dict[str, str]:
         own = {"TIFFTAG_SOFTWARE": OUR_NAME}
-        if placement.oriented and face and depth:
+        if placement.oriented and depth:
             crs = placement.crs.to_wkt() if placement.crs else None
-            own |= RecordedFrame("{!r}/{!r}".format(*face), depth, to_world, crs).tags(
-                raster.parent
-            )
-        elif placement.oriented and not placement.crs:  # a plan on a site's own grid
-            own[face_tags.FACE] = "{!r}/{!r}".format(*_LEVEL)
+            looks = face or (None if crs else _LEVEL)  # a plan on a site's own grid is a level face
+            text = "{!r}/{!r}".format(*looks) if looks else None
+            own |= RecordedFrame(text, depth, to_world, crs).tags(raster.parent)
         return own
 
     if depth:

@@ -162,7 +162,9 @@ class Mosaic:
                 coloured |= share.weight > 0
                 gains = enlarged(share.gain, side // len(share.gain)) * share.weight[..., None]
                 pixels = self.dense.scene.cameras[share.photo].pixels(points[bordered])
-                canvas.plan(number, share.photo, pixels.astype(np.float32), gains[bordered])
+                # Cells level with the camera are out of its view, and land at infinity.
+                pixels = np.clip(np.nan_to_num(pixels), -MAX_SIDE, MAX_SIDE).astype(np.float32)
+                canvas.plan(number, share.photo, pixels, gains[bordered])
             # The pixels of a cell fade toward a neighbour that has no colour.
             coloured = bridged & _shaped(coloured, cv2.MORPH_ERODE, 3)
         return np.packbits(coloured[_MARGIN:-_MARGIN, _MARGIN:-_MARGIN])

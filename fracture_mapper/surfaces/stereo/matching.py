@@ -64,18 +64,19 @@ def _warped(texture: Bytes, transfer: Transfer, nearness: Floats) -> Floats:
 def _best(
     camera: Camera, partners: Sequence[Textured], rows: Floats, texture: Bytes, *guesses: Floats
 ) -> Floats:
-    """Each pixel's guess that looks most alike in its own pair, and that most others share."""
+    """Each pixel's guess that looks most alike in its own pair, and that most pairs share."""
     own, columns = texture - np.float32(FLAT), pixel_grid(camera)[0]
     near = _STEP / parallax_of(camera, [other for other, _ in partners])
-    best, highest = np.full_like(own, np.nan), np.full_like(own, _UNLIKE)
+    scored = []
     for (other, theirs), guess in zip(partners, guesses, strict=True):
         warped = _warped(theirs, Transfer(camera, other, columns, rows), np.nan_to_num(guess))
-        score = likeness(own, warped)
-        for rival in guesses:
-            if rival is not guess:
-                score += np.float32(0.5) * (np.abs(rival - guess) < 2 * near)
-        better = (score > highest) & np.isfinite(guess)
-        best, highest = np.where(better, guess, best), np.where(better, score, highest)
+        alike = likeness(own, warped)
+        scored.append((np.where(alike > _UNLIKE, guess, np.nan), alike))
+    best, highest = np.full_like(own, np.nan), np.zeros_like(own)
+    for guess, alike in scored:
+        shared = np.sum([np.abs(rival - guess) < 2 * near for rival, _ in scored], 0, np.float32)
+        score = alike * shared
+        best, highest = np.where(score > highest, guess, best), np.maximum(score, highest)
     return best
 
 
