@@ -70,7 +70,7 @@ def _cells_within(heights: Heights, window: Window, rock: shapely.Geometry, side
     firsts = corner + side * np.column_stack([columns, rows])
 
     def in_space(pixels: Floats, z: Floats) -> Floats:
-        return frame.in_space(np.column_stack([frame.points_to_ground(heights.to_map(pixels)), z]))
+        return frame.in_space(np.column_stack([heights.to_ground(pixels), z]))
 
     middles = in_space(firsts + side / 2, means[rows, columns])
     samples = in_space(firsts + 0.5, z[rows * side, columns * side])

@@ -12,13 +12,15 @@ from dataclasses import dataclass
 import numpy as np
 import shapely
 
-from fracture_mapper.core.arrays import Flags, Floats, Indices
+from fracture_mapper.core.arrays import Floats, Indices
 from fracture_mapper.core.progress import Progress
+from fracture_mapper.geometry.poles import angle_between
 from fracture_mapper.geometry.vectors import across, dot, norm, unit
 from fracture_mapper.surfaces.facets.outlines import Outlines
 from fracture_mapper.surfaces.facets.planes import Planes
 from fracture_mapper.surfaces.facets.surface import Surface
 
+_FADES, _UNSEEN, _BENDS, _RISES, _DROPS = range(5)
 _PLACES = 20  # round each outline
 _NEAR = 2.5  # spacings
 _FAR = 0.3  # of the width, which is past an edge that weathering has rounded
@@ -26,8 +28,9 @@ _FAR = 0.3  # of the width, which is past an edge that weathering has rounded
 # no nearer to a probe in the plane than the edge itself is, and a step's riser may be unseen.
 _PROBES = ((1, 0), (0.3, 1), (0.3, -1), (1, 3), (1, -3), (1, 9), (1, -9))
 _TURN = math.tan(math.radians(20))  # a surface that leaves the plane by less goes on in it
-_OWN_CURVE = 4  # misfits; a steady curve with this misfit leaves its plane nearly so fast
-_SHARP = math.cos(math.radians(40))
+_OWN_CURVE = 12  # misfits: three times as fast as a steady curve with that misfit leaves its plane
+_LOWEST_STEP = 1 / 8  # of the reach
+_SHARP = math.radians(40)
 _STEEP = math.tan(math.radians(35))
 _STEP = 5  # misfits
 _LEAFY = 0.7  # the thickness of a neighbourhood; a corner of rock has less
@@ -35,9 +38,10 @@ _LEAFY = 0.7  # the thickness of a neighbourhood; a corner of rock has less
 
 @dataclass(frozen=True)
 class Edges:
-    """Shares of each outline. At the rest nothing was seen, or a bush, or a gentle bend."""
+    """Shares of each outline. At the rest nothing was seen, or only a bush."""
 
     fades: Floats
+    bends: Floats  # gently
     breaks: Floats  # sharply, up or down
     drops: Floats  # the breaks toward -z
 
@@ -56,41 +60,48 @@ def edges_of(progress: Progress, surface: Surface, planes: Planes, outlines: Out
     outward = outlines.steps(region, unit(across(behind - ahead), if_zero=0.5**0.5))
     near = _NEAR * outlines.spacing[region]
     far = np.maximum(_FAR * planes.widths[region] / norm(outward), 1.5 * near)
-    (goes_on, rise), (goes_far, far_rise) = (
+    first, second = (
         _beyond(surface, planes, region, start, outward * reach[:, None])
         for reach in progress.track((near, far), "Following the edges")
     )
-    rise = np.where(rise == 0, far_rise, rise)
-    flags = goes_on & goes_far, rise != 0, rise < 0
-    return Edges(*(flag.reshape(-1, _PLACES).mean(axis=1) for flag in flags))
+    # The nearer break is the one that counts, and the surface fades only if it does so at both.
+    is_broken = first >= _RISES
+    kinds = np.where(is_broken, first, np.maximum(first, second)).reshape(-1, _PLACES)
+    flags = kinds == _FADES, kinds == _BENDS, kinds >= _RISES, kinds == _DROPS
+    return Edges(*(flag.mean(axis=1) for flag in flags))
 
 
 def _beyond(
     surface: Surface, planes: Planes, region: Indices, start: Floats, step: Floats
-) -> tuple[Flags, Floats]:
-    """Whether the surface goes on in the plane for a step from the outline, and how far it is
-    above the plane where it breaks away."""
+) -> Indices:
+    """What the surface does within a step from each place on an outline."""
     reach, misfit, is_dsm = norm(step), planes.misfits[region], surface.cells.is_dsm
     normals = planes.normals[region] * np.copysign(1, planes.normals[region, 2:])
+    in_plane = np.maximum(_TURN * reach, _STEP / 2 * misfit)
     curve = _OWN_CURVE * misfit * (1 + 2 * reach / planes.widths[region]) ** 2
-    allowed = np.clip(curve, reach / 20, np.maximum(_TURN * reach, _STEP / 2 * misfit))
-    goes_on, rise = np.zeros(len(start), bool), np.zeros(len(start))
+    low_step = np.maximum(curve, _LOWEST_STEP * reach)
+    kinds = np.full(len(start), _UNSEEN)
     for out, off in _PROBES[: 1 if is_dsm else None]:
-        at = np.flatnonzero(~goes_on & (rise == 0))
+        at = np.flatnonzero((kinds == _UNSEEN) | (kinds == _BENDS))
         probes = start[at] + out * step[at] + off * reach[at, None] * normals[at]
         cell = surface.tree.query(probes[:, : surface.tree.m])[1]
         found = surface.cells.xyz[cell]
         height = dot(found - start[at], normals[at])
+        size, along = np.abs(height), np.abs(dot(found - start[at], step[at])) / reach[at]
         missed = found - probes
         sideways = missed[:, :2] if is_dsm else np.cross(missed, normals[at])
         is_there = norm(sideways) < reach[at] * (0.5 if is_dsm else 1.2)
-        is_off = np.abs(height) > allowed[at]
-        turns = np.abs(dot(surface.normals[cell], normals[at])) < _SHARP
-        # A step counts if it is steep, or is far more than any curve of the face's own could give.
-        along = dot(found - start[at], step[at]) / reach[at]
-        steep = np.maximum(_STEEP * np.abs(along), _STEP * misfit[at])
-        sharp = turns | (np.abs(height) > np.minimum(steep, np.maximum(3 * curve, reach / 8)[at]))
-        solid = is_dsm | (surface.thickness[cell] < _LEAFY)
-        rise[at] = np.where(is_there & is_off & sharp & solid, height, 0)
-        goes_on[at] = is_there & ~is_off & (along > reach[at] / 2)
-    return goes_on, rise
+        is_ahead = dot(found - start[at], step[at]) > reach[at] ** 2 / 2
+        turn = np.radians(angle_between(surface.normals[cell], normals[at]))
+        # A low step is a height that neither the slope beyond nor the face's own curve explains.
+        is_step = size - along * np.tan(turn) > low_step[at]
+        is_off = size > np.minimum(in_plane[at], np.maximum(low_step[at], along * _TURN))
+        is_steep = size > np.maximum(_STEEP * along, _STEP * misfit[at])
+        is_sharp = is_step | (is_off & (is_steep | (turn > _SHARP)))
+        is_solid = is_dsm | (surface.thickness[cell] < _LEAFY)
+        kinds[at] = np.select(
+            [~is_there, is_sharp & is_solid, ~is_off & is_ahead, is_off & is_solid],
+            [kinds[at], np.where(height > 0, _RISES, _DROPS), _FADES, _BENDS],
+            kinds[at],
+        )
+    return kinds

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
 
 import numpy as np
 from scipy.spatial import KDTree
@@ -26,57 +25,55 @@ _CHANCE, _FURTHER_CHANCE = 2e-4, 0.02
 _SCATTERS = 3  # from a set's pole, its faces lie within so many times their median angle
 _NARROWEST_DEG, _WIDEST_DEG = 3, 18
 _CROWD = math.cos(math.radians(15))
+_STEADYING = 10  # faces, over which the crowding is averaged
 
 
-@dataclass(frozen=True)
-class Peaks:
-    """Places where the poles of the faces around gather in a cone. One set makes many."""
-
-    places: Floats
-    poles: Floats
-    cones: Floats  # degrees
-    is_sure: bool  # that one of them at least is no chance
-
-    def hold(self, centres: Floats, poles: Floats) -> Flags:
-        """Whether each face's pole is in the cone of a peak near it."""
-        held, limits = np.zeros(len(poles), bool), np.cos(np.radians(self.cones))
-        for some, near in _nearby(self.places, centres):
-            held[some] = (np.abs(dot(poles[some, None], self.poles[near])) >= limits[near]).any(1)
-        return held
-
-
-def peaks_of(progress: Progress, centres: Floats, poles: Floats) -> Peaks:
-    is_peak, means, scatters = np.zeros(len(poles), bool), poles.copy(), np.zeros(len(poles))
-    chances = np.ones(len(poles))
-    for some, near in _nearby(centres, centres):
-        progress.progress(some[0] / len(poles), "Telling joints from other surfaces")
-        chances[some], crowd = _crowds(poles[some], poles[near])
-        likely = chances[some] * len(poles) < _FURTHER_CHANCE
-        some, crowd, others = some[likely], crowd[likely], poles[near[likely]]
-        sides = np.sign(dot(poles[some, None], others))
-        means[some] = unit(np.einsum("nk,nkj->nj", crowd * sides, others))
-        face, other = np.nonzero(crowd)
-        angles = angle_between(means[some[face]], others[face, other])
-        scatters[some] = quantiles(angles, face, len(some), 0.5)
-        # A face on the fringe of a crowd sees it askew.
-        is_peak[some] = angle_between(means[some], poles[some]) <= scatters[some] + 0.1
-    cones = np.clip(_SCATTERS * scatters[is_peak], _NARROWEST_DEG, _WIDEST_DEG)
-    is_sure = bool(chances[is_peak].min(initial=1) * max(len(poles), 1) < _CHANCE)
-    return Peaks(centres[is_peak], means[is_peak], cones, is_sure)
+def in_sets(
+    progress: Progress, centres: Floats, poles: Floats, counted: Flags
+) -> tuple[Flags, Flags]:
+    """Which faces are parallel to a sure set among the counted ones near them, and which to a
+    likely one."""
+    places = centres[counted]
+    chances, means, cones = _peaks(progress, places, poles[counted])
+    sure, likely = np.zeros((2, len(poles)), bool)
+    peaks = np.flatnonzero(chances < _FURTHER_CHANCE)
+    for some, nearest_peaks in _nearby(places[peaks], centres):
+        near = peaks[nearest_peaks]
+        held = np.abs(dot(poles[some, None], means[near])) >= np.cos(np.radians(cones))[near]
+        sure[some], likely[some] = (held & (chances[near] < _CHANCE)).any(axis=1), held.any(axis=1)
+    return sure, likely
 
 
 def crowding(centres: Floats, poles: Floats) -> Floats:
-    """The poles near each face's own, over the number that an even spread would put there."""
+    """How many times more the poles around each face are alike than if they were evenly spread."""
     times = np.zeros(len(poles))
     for some, near in _nearby(centres, centres):
         alike = np.count_nonzero(np.abs(dot(poles[some, None], poles[near])) > _CROWD, axis=1) - 1
         times[some] = alike / ((1 - _CROWD) * max(near.shape[1] - 1, 1))
-    return times
+    return np.asarray(times[nearest(centres, _STEADYING)].mean(axis=1)) if len(times) else times
 
 
 def nearest(centres: Floats, count: int) -> Indices:
     """Each face and the others nearest to it, as many as there are."""
     return np.concatenate([near for _, near in _nearby(centres, centres, count + 1)])
+
+
+def _peaks(progress: Progress, centres: Floats, poles: Floats) -> tuple[Floats, Floats, Floats]:
+    """For each face whose pole is at a peak of those around it: the chance of such a peak anywhere
+    among the faces, the peak's own pole, and the cone in degrees that holds its set."""
+    chances, means, scatters = np.ones(len(poles)), poles.copy(), np.zeros(len(poles))
+    for some, near in _nearby(centres, centres):
+        progress.progress(some[0] / len(poles), "Telling joints from other surfaces")
+        others = poles[near]
+        chances[some], crowd = _crowds(poles[some], others)
+        sides = np.sign(dot(poles[some, None], others))
+        means[some] = unit(np.einsum("nk,nkj->nj", crowd * sides, others))
+        face, other = np.nonzero(crowd)
+        angles = angle_between(means[some[face]], others[face, other])
+        scatters[some] = quantiles(angles, face, len(some), 0.5)
+    is_fringe = angle_between(means, poles) > scatters + 0.1  # and so sees the crowd askew
+    cones = np.clip(_SCATTERS * scatters, _NARROWEST_DEG, _WIDEST_DEG)
+    return np.where(is_fringe, 1, chances * len(poles)), means, cones
 
 
 def _crowds(poles: Floats, others: Floats) -> tuple[Floats, Flags]:

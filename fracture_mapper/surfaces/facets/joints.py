@@ -17,7 +17,7 @@ from fracture_mapper.core.arrays import Flags, Floats, Indices
 from fracture_mapper.core.progress import Progress
 from fracture_mapper.geometry.poles import angle_between, principal_axes
 from fracture_mapper.surfaces.facets.edges import Edges
-from fracture_mapper.surfaces.facets.fabric import crowding, nearest, peaks_of
+from fracture_mapper.surfaces.facets.fabric import crowding, in_sets, nearest
 from fracture_mapper.surfaces.facets.fits import Fits
 from fracture_mapper.surfaces.facets.planes import Planes
 
@@ -36,7 +36,7 @@ _DROPS = 0.15  # soil lies in hollows, so a level face must drop away along this
 _LEVEL_DEG, _LIKE_SLOPE_DEG, _RISER_DEG = 25, 20, 45
 _GROUND_SHARE = 0.2  # of the survey; a larger region may be the slope, whichever way it faces
 _AROUND, _BESIDE = 20, 10  # nearest regions
-_CROWDED = 1.8  # a face with less crowding of poles about its own has no parallels to speak of
+_CROWDED = 1.8  # faces whose poles crowd less have no parallels to speak of
 _HEAP, _FEWEST_IN_HEAP = 6, 15  # such faces beside one another, and in all
 _LARGER = 4  # times the area
 _ISLAND = 0.7  # the share of the regions around that are crisp
@@ -73,7 +73,7 @@ def are_joints(progress: Progress, found: Candidates, slope: Floats) -> Flags:
     is_flat = planes.thickness < _THICKEST
     is_flat &= found.fits.bows <= np.where(edges.breaks >= _STEPPED, _BOWED, 0)
     is_crisp = is_flat & (found.flaws < 1) & (planes.thickness < _THICKEST_CRISP)
-    is_crisp &= edges.fades <= _CRISP_FADES
+    is_crisp &= edges.fades + edges.bends / 2 <= _CRISP_FADES
 
     # The ground is flat too, and is told from a joint parallel to it by its want of steps.
     is_level = angle_between(planes.normals, np.eye(3)[2]) < _LEVEL_DEG
@@ -87,28 +87,27 @@ def are_joints(progress: Progress, found: Candidates, slope: Floats) -> Flags:
     is_fair = is_flat & (is_clear | is_island | is_stepped) & ~is_sunk
     is_fair &= edges.fades <= _FAIR_FADES
 
-    in_set, is_jointed = np.zeros(len(planes), bool), False
     # The better faces alone may show a set that the rest would drown.
-    for start, counted in ((0, is_fair), (0.5, is_fair & (found.flaws < 2))):
-        with progress.part(start, start + 0.5):
-            peaks = peaks_of(progress, planes.centres[counted], planes.normals[counted])
-        in_set |= peaks.hold(planes.centres, planes.normals)
-        is_jointed |= peaks.is_sure
-    in_set &= is_jointed
+    with progress.part(0, 0.5):
+        of_all = in_sets(progress, planes.centres, planes.normals, is_fair)
+    with progress.part(0.5, 1):
+        of_better = in_sets(progress, planes.centres, planes.normals, is_fair & (found.flaws < 2))
+    is_sure, is_likely = np.logical_or(of_all, of_better)
     # Less is asked of a face in a set, since each one missed makes the joints seem further apart.
     passes = (
         is_flat & (edges.fades <= _MEMBER_FADES) & (is_clear | (edges.breaks >= _MEMBER_STEPPED))
     )
     passes |= found.is_edged & (planes.thickness < _THICKEST)
-    in_set &= (passes & ~is_sunk) | (is_crisp & ~is_large)
+    in_set = is_likely & is_sure.any() & ((passes & ~is_sunk) | (is_crisp & ~is_large))
 
     beside, is_good = around[:, : _BESIDE + 1], is_crisp & is_fair
-    in_heap, is_fallen = _rubble(found, beside, is_good & ~in_set, in_set)
+    in_heap, is_fallen = _rubble(found, beside, is_good & ~is_sure, in_set)
+    in_set &= ~np.where(is_sure, in_heap, is_fallen)
     weights = np.minimum(found.shares[beside], found.shares[:, None])
     among_joints = np.average((is_good | in_set)[beside], axis=1, weights=weights) >= 0.5
     stands_alone = is_good & among_joints & (is_island | is_stepped) & ~is_fallen
     stands_alone &= found.is_edged | (planes.thickness < _THICKEST_ALONE)
-    return np.asarray((in_set & ~in_heap) | (stands_alone & (found.sparseness < _SPARSE)))
+    return np.asarray(in_set | (stands_alone & (found.sparseness < _SPARSE)))
 
 
 def _are_like_slope(planes: Planes, around: Indices, slope: Floats) -> Flags:
@@ -124,7 +123,7 @@ def _rubble(
 ) -> tuple[Flags, Flags]:
     """Which regions are deep in a heap, and which are in one, at its edge or on a stray block.
 
-    `is_odd` marks the crisp faces of no set. One far larger than those beside it is no block's.
+    `is_odd` marks the crisp faces of no sure set. One far larger than its neighbours is no block's.
     """
     planes, areas, is_loose = found.planes, found.shares, is_odd.copy()
     is_loose[is_odd] = crowding(planes.centres[is_odd], planes.normals[is_odd]) < _CROWDED

@@ -4,6 +4,7 @@ import pytest
 import rasterio
 import shapely
 from scipy import ndimage
+from scipy.interpolate import LinearNDInterpolator
 from scipy.spatial.transform import Rotation
 
 from fracture_mapper.core.progress import Progress
@@ -38,10 +39,10 @@ def set_areas(found):
     return np.bincount(angle_between(found.poles[:, None], ROCK.poles).argmin(axis=1), found.areas)
 
 
-def wall(relief, count=15_000):
+def wall(relief, count=15_000, noise=0.003):
     rng = np.random.default_rng(0)
     x, y = rng.uniform(0, 6, (2, count))
-    return np.column_stack([x, y, relief(x, y) + rng.normal(0, 0.003, count)]) @ WALL
+    return np.column_stack([x, y, relief(x, y) + rng.normal(0, noise, count)]) @ WALL
 
 
 @pytest.fixture(scope="module")
@@ -176,7 +177,14 @@ def boulder():
     return ways / np.linalg.norm(ways, axis=1, keepdims=True) * (1.5, 1, 0.6)
 
 
+def triangles():
+    rng = np.random.default_rng(0)
+    corners = np.mgrid[-0.5:7:0.5, -0.5:7:0.5].reshape(2, -1).T + rng.uniform(-0.05, 0.05, (225, 2))
+    return wall(LinearNDInterpolator(corners, rng.normal(0, 0.04, 225)), 30_000, noise=0)
+
+
 NO_JOINTS = {
+    "coarse mesh of a slope": triangles,
     "plain slope": lambda: wall(lambda x, y: 0 * x),
     "rolling slope": lambda: wall(Slope().relief),
     "trimmed cut": lambda: rough_cut(40_000, 0.05) @ WALL,
