@@ -26,7 +26,7 @@ class Facets:
     surface_area: float  # of all that was searched, facets or not
     slope: Floats  # (3,) unit normal of its mean plane, on the side of +z
     noise: float  # the scatter of points about the smoother parts of the surface
-    least_width: float  # narrower faces cannot be seen, nor can closer joints be told by faces
+    least_width: float  # narrower faces cannot be seen, where the points are as dense as usual
 
     def __len__(self) -> int:
         return len(self.areas)

@@ -10,7 +10,7 @@ import shapely
 from rasterio import Affine, features
 from rasterio.windows import Window
 
-from fracture_mapper.core.arrays import Floats
+from fracture_mapper.core.arrays import Column, Floats
 from fracture_mapper.core.progress import Progress
 from fracture_mapper.io.heights import Heights
 from fracture_mapper.surfaces.facets.cells import MOST_CELLS, PLENTY, Cells
@@ -36,7 +36,7 @@ def cells_of_dsm(progress: Progress, heights: Heights, rock: shapely.Geometry | 
         math.ceil(math.sqrt(searched.area / MOST_CELLS)),
         1,
     )
-    parts = [np.empty((0, 7))]
+    parts: list[Floats] = [np.empty((0, 7))]
     for window in progress.track(grid.blocks(side * math.ceil(_BLOCK / side)), "Reading the DSM"):
         (top, bottom), (left, right) = window.toranges()
         within = shapely.clip_by_rect(searched, left, top, right, bottom)
@@ -54,8 +54,8 @@ def cells_of_dsm(progress: Progress, heights: Heights, rock: shapely.Geometry | 
 def _cells_within(heights: Heights, window: Window, rock: shapely.Geometry, side: int) -> Floats:
     """A row for each whole cell of rock: its mean, one of its pixels, and its grain."""
     shape, frame = (window.height // side, window.width // side), heights.frame
-    z = heights.read(window)
-    grain = np.abs(cv2.filter2D(z - np.nanmax(z, initial=-1e4), -1, _GRAIN))
+    z: Column = heights.read(window)
+    grain: Column = np.abs(cv2.filter2D(z - np.nanmax(z, initial=-1e4), -1, _GRAIN))
     grain = np.nan_to_num(grain, nan=heights.cell)
     if side < _GRAIN_PIXELS:
         grain = cv2.medianBlur(grain, _GRAIN_PIXELS)
@@ -69,7 +69,7 @@ def _cells_within(heights: Heights, window: Window, rock: shapely.Geometry, side
     rows, columns = np.nonzero(is_rock & np.isfinite(means))
     firsts = corner + side * np.column_stack([columns, rows])
 
-    def in_space(pixels: Floats, z: Floats) -> Floats:
+    def in_space(pixels: Floats, z: Column) -> Floats:
         return frame.in_space(np.column_stack([heights.to_ground(pixels), z]))
 
     middles = in_space(firsts + side / 2, means[rows, columns])

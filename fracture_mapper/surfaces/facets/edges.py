@@ -28,7 +28,7 @@ _FAR = 0.3  # of the width, which is past an edge that weathering has rounded
 # no nearer to a probe in the plane than the edge itself is, and a step's riser may be unseen.
 _PROBES = ((1, 0), (0.3, 1), (0.3, -1), (1, 3), (1, -3), (1, 9), (1, -9))
 _TURN = math.tan(math.radians(20))  # a surface that leaves the plane by less goes on in it
-_OWN_CURVE = 12  # misfits: three times as fast as a steady curve with that misfit leaves its plane
+_OWN_CURVE = 5  # misfits; a steady curve with that misfit leaves its plane two thirds as fast
 _LOWEST_STEP = 1 / 8  # of the reach
 _SHARP = math.radians(40)
 _STEEP = math.tan(math.radians(35))

@@ -9,7 +9,7 @@ import numpy as np
 from scipy.spatial import KDTree
 from scipy.special import bdtrc
 
-from fracture_mapper.core.arrays import Flags, Floats, Indices, batches, quantiles
+from fracture_mapper.core.arrays import Flags, Floats, Indices, batches, quantiles, sums
 from fracture_mapper.core.progress import Progress
 from fracture_mapper.geometry.poles import angle_between
 from fracture_mapper.geometry.vectors import dot, unit
@@ -25,7 +25,7 @@ _CHANCE, _FURTHER_CHANCE = 2e-4, 0.02
 _SCATTERS = 3  # from a set's pole, its faces lie within so many times their median angle
 _NARROWEST_DEG, _WIDEST_DEG = 3, 18
 _CROWD = math.cos(math.radians(15))
-_STEADYING = 10  # faces, over which the crowding is averaged
+_STEADYING = 30  # faces, over which the crowding is averaged
 
 
 def in_sets(
@@ -91,7 +91,7 @@ def _crowds(poles: Floats, others: Floats) -> tuple[Floats, Flags]:
     harmonics = (x, y), (x * x - y * y, 2 * x * y)
 
     def total(where: Flags, values: Floats | None = None) -> Floats:
-        return np.bincount(face[where], None if values is None else values[where], len(poles))
+        return sums(face[where], None if values is None else values[where], poles)
 
     chances, cones = [], np.cos(np.radians(_CONES))
     for narrow, wide in cones:
@@ -102,7 +102,7 @@ def _crowds(poles: Floats, others: Floats) -> tuple[Floats, Flags]:
         odds = densest * (1 - narrow) / (narrow - wide)
         share, both = odds / (1 + odds), within + ring
         is_excess = within > _LEAST_EXCESS * share * both
-        chances.append(np.where(is_excess, bdtrc(within - 1, both, share), 1))
+        chances.append(np.where(is_excess, bdtrc(within - 1, both.astype(int), share), 1))
     return np.min(chances, axis=0), np.abs(signed) > cones[np.argmin(chances, axis=0), :1]
 
 

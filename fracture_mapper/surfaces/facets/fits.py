@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fracture_mapper.core.arrays import Floats, Indices
+from fracture_mapper.core.arrays import Floats, Indices, sums
 from fracture_mapper.geometry.vectors import dot
 from fracture_mapper.surfaces.facets.planes import Planes, axes_within
 from fracture_mapper.surfaces.facets.regions import sizes
@@ -36,7 +36,7 @@ def fits_of(surface: Surface, labels: Indices, planes: Planes) -> Fits:
     shares = cells.counts[inside] / planes.weights[region]
 
     def mean(values: Floats) -> Floats:
-        return np.bincount(region, shares * values)
+        return sums(region, shares * values, planes)
 
     misfits = np.sqrt(mean(planes.offsets(region, cells.samples[inside]) ** 2))
     off, variance = planes.offsets(region, cells.xyz[inside]), planes.misfits**2

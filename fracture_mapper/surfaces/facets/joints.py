@@ -29,14 +29,14 @@ _CRISP, _CRISP_POWER, _THICKEST_CRISP = 0.0145, 0.3, 0.1
 # of one that is parallel to a set.
 _CRISP_FADES, _FAIR_FADES, _MEMBER_FADES = 0.3, 0.5, 0.7
 _STEPPED, _MEMBER_STEPPED = 0.3, 0.2  # the shares that must break, if it might be the ground
-_WHOLE_FADES, _THICKEST_WHOLE = 0.25, 0.15
+_WHOLE_FADES, _THICKEST_WHOLE = 0.25, 0.15  # of a wavy face, with its pieces joined
 _EDGED, _EDGED_FADES = 0.6, 0.1  # so plain an edge makes up for a bowed or a rougher face
-_THICKEST_ALONE = 0.06
+_THICKEST_ALONE = 0.06  # of a face in no set
 _DROPS = 0.15  # soil lies in hollows, so a level face must drop away along this share
 _LEVEL_DEG, _LIKE_SLOPE_DEG, _RISER_DEG = 25, 20, 45
 _GROUND_SHARE = 0.2  # of the survey; a larger region may be the slope, whichever way it faces
 _AROUND, _BESIDE = 20, 10  # nearest regions
-_CROWDED = 1.8  # faces whose poles crowd less have no parallels to speak of
+_CROWDED = 2  # faces whose poles crowd less have no parallels to speak of
 _HEAP, _FEWEST_IN_HEAP = 6, 15  # such faces beside one another, and in all
 _LARGER = 4  # times the area
 _ISLAND = 0.7  # the share of the regions around that are crisp
@@ -94,9 +94,8 @@ def are_joints(progress: Progress, found: Candidates, slope: Floats) -> Flags:
         of_better = in_sets(progress, planes.centres, planes.normals, is_fair & (found.flaws < 2))
     is_sure, is_likely = np.logical_or(of_all, of_better)
     # Less is asked of a face in a set, since each one missed makes the joints seem further apart.
-    passes = (
-        is_flat & (edges.fades <= _MEMBER_FADES) & (is_clear | (edges.breaks >= _MEMBER_STEPPED))
-    )
+    passes = is_flat & (edges.fades <= _MEMBER_FADES)
+    passes &= is_clear | (edges.breaks >= _MEMBER_STEPPED)
     passes |= found.is_edged & (planes.thickness < _THICKEST)
     in_set = is_likely & is_sure.any() & ((passes & ~is_sunk) | (is_crisp & ~is_large))
 

@@ -57,8 +57,8 @@ def outlines_of(progress: Progress, surface: Surface, labels: Indices, planes: P
     inside = np.flatnonzero(labels >= 0)
     spacing = quantiles(surface.spacing[inside], labels[inside], len(planes), _SPARSEST)
     if surface.cells.is_dsm:
-        seen = np.broadcast_to(np.eye(3)[:2], (len(planes), 2, 3))
-        axes = seen - (planes.normals[:, :2] / planes.normals[:, 2:])[..., None] * (0, 0, 1)
+        seen: Floats = np.broadcast_to(np.eye(3)[:2], (len(planes), 2, 3))
+        axes: Floats = seen - (planes.normals[:, :2] / planes.normals[:, 2:])[..., None] * (0, 0, 1)
     else:
         seen = axes = axes_within(planes.normals)
     members = np.split(inside[np.argsort(labels[inside])], np.cumsum(sizes(labels))[:-1])
@@ -89,7 +89,7 @@ def _around(points: Floats, spacing: float) -> shapely.Polygon:
     rings, tree = cv2.findContours(filled, cv2.RETR_CCOMP, cv2.CHAIN_APPROX_SIMPLE)
     areas = [cv2.contourArea(ring) for ring in rings]
     outer = int(np.argmax(areas))
-    holes = [i for i in np.flatnonzero(tree[0, :, 3] == outer) if areas[i] > _LEAST_HOLE]
+    holes = [int(i) for i in np.flatnonzero(tree[0, :, 3] == outer) if areas[i] > _LEAST_HOLE]
     shell, *inner = ((rings[i][:, 0] - _MARGIN) * pixel + low for i in (outer, *holes))
     polygon = shapely.Polygon(shell, inner)
     if not polygon.is_valid:  # it touches itself at a pixel's corner

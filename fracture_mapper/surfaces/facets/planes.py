@@ -59,7 +59,7 @@ def fit_planes(
     group: Indices, points: Floats, weights: Floats | Indices, scatter: Floats | None = None
 ) -> Planes:
     """A plane for each group, none of which is empty. Points may have a scatter of their own."""
-    total = np.bincount(group, weights)
+    total = np.bincount(group, weights).astype(float)
     centres = np.stack([np.bincount(group, weights * axis) / total for axis in points.T], axis=-1)
     steps = [axis - centre[group] for axis, centre in zip(points.T, centres.T, strict=True)]
     pooled = np.empty((6, len(total)))

@@ -24,10 +24,10 @@ _EDGE = 2.5  # times as rough as its smoothest neighbour, a neighbourhood spans 
 _SEED_DEG = 10
 _LABEL = "Finding flat faces"
 _ALIKE_DEG = 16  # past this, a region is merged only as a wave within a larger one's scatter
-_WAVE = 2.5
+_WAVE = 2.5  # misfits
 _STEP = 3  # misfits between two planes where they meet
 _CREASE = 10  # misfits between them further off; a steady curve gives about as much
-_ROUNDS = 12
+_ROUNDS = 12  # of merging, at each angle
 _REACH = 2.8  # misfits from its plane, within which a region takes a cell in
 _HANDICAP = 4  # times the noise, over the square root of the cells
 
@@ -107,7 +107,7 @@ def _merged(progress: Progress, surface: Surface, labels: Indices, turn: _Turn) 
     planes = planes_of(surface, labels, turn.is_grown)
     noise = _noise(surface, labels)
     a, b, meeting = _borders(surface, labels)
-    now = np.arange(len(planes))
+    now: Indices = np.arange(len(planes))
     for angle in progress.track(turn.angles, _LABEL):
         for _ in range(_ROUNDS):
             leeway = np.clip(planes.misfits, noise, turn.waviest * noise)

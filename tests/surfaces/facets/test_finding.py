@@ -8,8 +8,9 @@ from scipy.interpolate import LinearNDInterpolator
 from scipy.spatial.transform import Rotation
 
 from fracture_mapper.core.progress import Progress
-from fracture_mapper.geometry.frame import Frame
+from fracture_mapper.geometry.frame import FACE, Frame
 from fracture_mapper.geometry.poles import angle_between, fisher
+from fracture_mapper.geometry.sweep import Curve, Sweep
 from fracture_mapper.io.heights import Heights
 from fracture_mapper.surfaces.facets import cells, dsm, facets_of_dsm, facets_of_points
 from tests.blocky import Blocky, loose_blocks, rough_cut
@@ -79,7 +80,7 @@ def test_bushes_and_fallen_blocks_are_left_out():
     found = found_in(ROCK.cloud(40_000, rubble=25))
     is_joint = angle_between(found.poles[:, None], ROCK.poles).min(axis=1) < 1
     assert found.areas[is_joint].sum() > 0.85 * ROCK.area
-    assert np.count_nonzero(~is_joint) <= 6  # of some eighty faces of loose blocks
+    assert np.count_nonzero(~is_joint) <= 3  # of some eighty faces of loose blocks
 
 
 def test_soil_at_the_foot_is_left_out():
@@ -244,6 +245,23 @@ def test_the_smeared_steps_and_filled_holes_of_a_dsm_are_no_faces(tmp_path):
 @pytest.mark.parametrize(("cell", "noise"), [(0.04, 0.004), (0.02, 0)])
 def test_a_smooth_dsm_has_no_faces(tmp_path, cell, noise):
     assert not len(found_in_dsm(tmp_path, Slope(), Slope().heights(cell, noise), cell))
+
+
+def test_an_unrolled_face_gives_its_planes_as_they_lie_in_space(tmp_path):
+    turn, rise = np.linspace(0, 0.6, 20), np.linspace(0, 4, 20)
+    line = 10 * np.column_stack([np.sin(turn), np.cos(turn) - 1, 0 * turn])
+    sweep = Sweep(Curve.through(line, 0, 6), Curve.through(np.column_stack([0 * rise, rise]), 0, 4))
+    frame, slope = Frame(None, (0, 0), FACE, sweep=sweep), Slope(face=(90, 180), width=6, height=4)
+    x, y = slope.centres(0.03)
+    at, ahead = (frame.in_space(np.dstack([x, y, 0 * x + depth])) for depth in (0, 1))
+    joint = frame.in_space(np.array([3, 2, 1])) - frame.in_space(np.array([3, 2.3, 0]))
+    joint /= np.linalg.norm(joint)
+    # Slabs 0.2 m thick, which step down wherever the one behind comes to the surface.
+    z = (np.ceil(at @ joint / 0.2) * 0.2 - at @ joint) / ((ahead - at) @ joint)
+    with rasterio.open(slope.write_dsm(tmp_path / "dsm.tif", np.float32(z), 0.03)) as dataset:
+        found = facets_of_dsm(Progress(), Heights(Progress(), dataset, frame, "m"))
+    assert found.areas.sum() > 15
+    assert angle_between(found.poles, joint).max() < 0.2
 
 
 def scan(path):
