@@ -2,7 +2,7 @@
 
     python benchmarks/set_finding.py [chance] [planted] [thinned]
 
-`thinned` needs the geologists' trace maps in ../shared/data.
+`thinned` needs the geologists' trace maps in ../shared/data, and maps KL5 too.
 """
 
 import sys
@@ -13,8 +13,7 @@ import numpy as np
 
 from fracture_mapper import api
 from fracture_mapper.analysis.sets.rules import SetRule
-from fracture_mapper.io.vectors import read_layer
-from tests.networks import mixed
+from tests.networks import less_a_tenth, mixed, stored
 
 DATA = Path(__file__).resolve().parents[2] / "shared/data"
 # Each set's direction, spread and number of traces; then the number of random traces.
@@ -56,15 +55,12 @@ def planted(samples: int = 50) -> None:
 
 
 def thinned(samples: int = 20) -> None:
-    maps = [DATA / "validation/kl5/reference.gpkg", *sorted(DATA.glob("trace_maps/*.gpkg"))]
-    for path in maps:
+    kl5, others = DATA / "validation/kl5", sorted(DATA.glob("trace_maps/*.gpkg"))
+    for path in (kl5 / "ortho.tif", kl5 / "reference.gpkg", *others):
         with tempfile.TemporaryDirectory() as folder:
-            output = api.analyse(path, Path(folder) / "result.gpkg")["output"]
-            traces = read_layer(Path(output), "traces")
-        angles, lengths, rng = traces["azimuth_deg"], traces["length_m"], np.random.default_rng(0)
-        kept = (rng.permutation(len(traces))[len(traces) // 10 :] for _ in range(samples))
-        counts = [SetRule().apply(angles[each], lengths[each]).ids.max() for each in kept]
-        whole = traces["set_id"].max()
+            measure = api.map if path.suffix == ".tif" else api.analyse
+            traces = stored(measure(path, Path(folder) / "result.gpkg"))
+        counts, whole = list(map(len, less_a_tenth(traces, samples))), traces["set_id"].max()
         print(f"{path.name}: {whole} sets, and in {counts.count(whole)} of {samples} less a tenth")
 
 

@@ -10,6 +10,9 @@ from pyogrio import raw
 from pyproj import CRS
 
 from fracture_mapper import api
+from fracture_mapper.analysis.sets.bends import Bends
+from fracture_mapper.analysis.sets.directions import mean_and_spread
+from fracture_mapper.analysis.sets.rules import SetRule
 from fracture_mapper.core.layers import plain
 from fracture_mapper.geometry.crs import reproject
 from fracture_mapper.io.vectors import read_layer
@@ -96,6 +99,18 @@ def simulate(rng, side, azimuth, spread, spacing, mean_length):
     lengths = rng.lognormal(np.log(mean_length) - 0.6**2 / 2, 0.6, count)
     lines = straight(middles, rng.normal(azimuth, spread, count), lengths)
     return lines[shapely.intersects(lines, shapely.box(0, 0, side, side))]
+
+
+def less_a_tenth(traces, trials):
+    """The directions of a result's sets, in each trial with a tenth of its traces dropped."""
+    rng = np.random.default_rng(0)
+    for _ in range(trials):
+        kept = traces.take(rng.permutation(len(traces))[len(traces) // 10 :])
+        angles, lengths = kept["azimuth_deg"], kept["length_m"]
+        bends = Bends.of(*shapely.get_parts(kept.geometry, return_index=True), len(kept))
+        sets = SetRule().apply(angles, lengths, bends)
+        members = (sets.ids == n for n in sets.numbers)
+        yield [mean_and_spread(angles[own], lengths[own])[0] for own in members]
 
 
 def mixed(rng, sets, random=0):

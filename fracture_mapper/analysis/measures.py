@@ -8,6 +8,7 @@ import numpy as np
 import shapely
 
 from fracture_mapper.analysis.network.topology import Network
+from fracture_mapper.analysis.sets.bends import Bends
 from fracture_mapper.analysis.surface import Surface
 from fracture_mapper.core.arrays import Column, Floats, ratio
 from fracture_mapper.core.progress import Progress
@@ -22,6 +23,7 @@ class Measured:
     pieces: Floats  # of each of the network's lines
     seen: Floats  # of each trace, without what is hidden; NaN if none of it is seen
     angles: Floats
+    bends: Bends
     columns: dict[str, Column]
 
 
@@ -60,4 +62,4 @@ def measure_traces(progress: Progress, network: Network, count: int, surface: Su
     if frame.sweep:
         x = frame.points_to_map(shapely.get_coordinates(shapely.centroid(network.lines)))[:, 0]
         columns["chainage_m"] = frame.sweep.chainage(ratio(total(x * pieces), seen))
-    return Measured(pieces, seen, angles, columns)
+    return Measured(pieces, seen, angles, Bends.of(network.lines, trace, count), columns)

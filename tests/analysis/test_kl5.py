@@ -1,13 +1,11 @@
 """A geologist's map of KL5 and our own must tell an engineer the same."""
 
-import numpy as np
 import pytest
 
 from fracture_mapper import api
-from fracture_mapper.analysis.sets.directions import mean_and_spread, separation
+from fracture_mapper.analysis.sets.directions import separation
 from fracture_mapper.analysis.sets.ratings import Ratings
-from fracture_mapper.analysis.sets.rules import SetRule
-from tests.networks import stored
+from tests.networks import less_a_tenth, stored
 
 SETS = (75, 157, 26)
 
@@ -39,13 +37,5 @@ def test_the_two_maps_agree(maps):
 
 
 def test_the_sets_outlast_the_loss_of_a_tenth_of_the_traces(maps):
-    rng = np.random.default_rng(0)
     for traces in map(stored, maps):
-        same = 0
-        for _ in range(10):
-            kept = traces.take(rng.permutation(len(traces))[len(traces) // 10 :])
-            angles, lengths = kept["azimuth_deg"], kept["length_m"]
-            ids = SetRule().apply(angles, lengths).ids
-            found = [mean_and_spread(angles[ids == n], lengths[ids == n]) for n in {*ids} - {0}]
-            same += are_the_sets([mean for mean, _ in found])
-        assert same >= 7
+        assert sum(map(are_the_sets, less_a_tenth(traces, 20))) >= 16

@@ -137,7 +137,7 @@ def _sets_in_image(progress: Progress, site: Site, measured: Measured) -> Sets:
     if name := set_field(site):
         return own_sets(name, site.traces[name], measured.seen)
     rule = SetRule.parse(site.settings.sets)
-    sets = rule.apply(measured.angles, measured.seen)
+    sets = rule.apply(measured.angles, measured.seen, measured.bends)
     if rule.count and sets.ids.max(initial=0) < rule.count:
         progress.warn(f"The traces have too few different directions to make {rule.count} sets.")
     return sets

@@ -9,23 +9,40 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import rel_entr
 
+from fracture_mapper.analysis.sets.bends import Bends
 from fracture_mapper.analysis.sets.borders import SET_SPREADS, Peak, label_bins
-from fracture_mapper.analysis.sets.scan import BIN_DEG, BINS, MIDDLES, bins_of, densest_window
+from fracture_mapper.analysis.sets.scan import (
+    BIN_DEG,
+    BINS,
+    MIDDLES,
+    Window,
+    bins_of,
+    densest_window,
+    effective_size,
+)
 from fracture_mapper.core.arrays import Flags, Floats, Indices, sums
 from fracture_mapper.geometry.frame import axial
 
+
+class _Levels(NamedTuple):
+    """Of significance."""
+
+    first: float  # for any set at all, which keeps isotropic rock free of them
+    further: float  # for another, once the rock is known to have one
+    possible: float  # for one that is only mentioned
+
+
 MOST_SETS = 10
-# Levels of significance. A missed set flatters the rock, so FEW_TRACES need only make one LIKELY.
-SURE, LIKELY, POSSIBLE = 0.01, 0.05, 0.1
-FEW_TRACES = 100
-# Once rock is known to have a set, a further one may be merely CONCEIVABLE if it stands clear, so
-# many times denser than the random traces, as KL5's third set does. With fewer than CLEAR_TRACES
-# that level falls in proportion.
-CONCEIVABLE, CLEAR_TRACES, CLEAR_CONTRAST = 0.2, 6, 2.5
+SURE = 0.01
+# A missed set flatters the rock, and few traces would often miss one at SURE. They are counted by
+# their effective size, so that tracing more scraps does not raise the bar.
+FEW_TRACES, _AMONG_FEW, _AMONG_MANY = 50, _Levels(0.05, 0.1, 0.2), _Levels(SURE, SURE, 0.1)
+CONCEIVABLE = 0.3  # the search goes on past such a cluster, since a later one may vouch for it
 # In a larger sample every slight unevenness is significant, though it is of no use to an engineer.
 LARGEST_SAMPLE = 1000
 LONGEST_WEIGHT = 0.9  # a quantile of length; a few long traces would otherwise drown the rest
@@ -38,7 +55,8 @@ SHOULDER_DEG, MINOR_SHARE = 30.0, 0.1
 FARTHEST_DEG = 45.0  # that a shoulder stretches a set
 VALLEY = 0.5  # of the density of its lower side
 LEAST_SET_SHARE = 0.03  # of the length
-_ONE_SIDED = 1.645  # standard errors, at LIKELY
+_VALLEY_SAMPLE = 100  # Schwarz's rule is too lenient with fewer traces
+_ONE_SIDED = 1.645  # standard errors, at 5%
 MOST_RANDOM_SHARE = 0.4  # beyond which a count that the user asks for is met by k-means
 
 
@@ -65,12 +83,14 @@ def separation(first: Floats | float, second: Floats | float) -> Floats:
     return np.asarray(np.abs((np.subtract(first, second) + 90) % 180 - 90))
 
 
-def find_sets(angles: Floats, lengths: Floats, count: int | None = None) -> Found:
+def find_sets(
+    angles: Floats, lengths: Floats, count: int | None = None, bends: Bends | None = None
+) -> Found:
     """The sets that the directions show, or else the best `count` sets.
 
     A few master joints are lost among many cracks, so the long random traces are tested alone too.
     """
-    found = _scanned(angles, lengths, count)
+    found = _scanned(angles, lengths, count, bends)
     if count or not len(angles):
         return found
     long = lengths > MASTER_LENGTHS * np.quantile(lengths, LONGEST_WEIGHT)
@@ -99,16 +119,33 @@ def may_be_two(angles: Floats, lengths: Floats) -> bool:
     return bool(-cumulant > max(_ONE_SIDED * chance_error, 2 * (REACH_DEG / 2) ** 4))
 
 
-def _scanned(angles: Floats, lengths: Floats, count: int | None) -> Found:
+class _Sample(NamedTuple):
+    bins: Indices
+    weights: Floats
+
+    @classmethod
+    def of(cls, angles: Floats, lengths: Floats, longest: float) -> _Sample:
+        return cls(bins_of(angles), np.minimum(lengths, longest))
+
+    def within(self, bins: Flags) -> _Sample:
+        return _Sample(self.bins[bins[self.bins]], self.weights[bins[self.bins]])
+
+    def levels(self) -> _Levels:
+        is_few = len(self.bins) < FEW_TRACES or effective_size(self.weights) < FEW_TRACES
+        return _AMONG_FEW if is_few else _AMONG_MANY
+
+
+def _scanned(angles: Floats, lengths: Floats, count: int | None, bends: Bends | None) -> Found:
     if not len(angles):
         return Found(np.zeros(0, np.intp))
-    bins, weights = bins_of(angles), np.minimum(lengths, np.quantile(lengths, LONGEST_WEIGHT))
+    longest = float(np.quantile(lengths, LONGEST_WEIGHT))
+    bins, weights = traces = _Sample.of(angles, lengths, longest)
+    stretches = _Sample.of(*bends.stretches(angles, lengths), longest) if bends else traces
     shares = np.bincount(bins, lengths, BINS) / lengths.sum()
-    clusters = _peaks(bins, weights, shares, count)
-    peaks = clusters if count else _believed(clusters, bins, shares)
-    near_misses = [n for n, cluster in enumerate(clusters, 1) if cluster.chance <= POSSIBLE]
-    possible = tuple(cluster.mean for cluster in clusters[len(peaks) : max(near_misses, default=0)])
-    size = min(weights.sum() ** 2 / (weights**2).sum(), LARGEST_SAMPLE)
+    clusters = _peaks(traces, stretches, shares, count)
+    peaks, near_misses = (clusters, []) if count else _judged(clusters, traces)
+    possible = tuple(cluster.mean for cluster in near_misses)
+    size = min(effective_size(weights), LARGEST_SAMPLE)
     labels = label_bins(peaks, size * np.bincount(bins, weights, BINS) / weights.sum())[bins]
     labels[np.bincount(labels)[labels] < 2] = 0  # one trace is not a set
     if count is None:
@@ -119,15 +156,18 @@ def _scanned(angles: Floats, lengths: Floats, count: int | None) -> Found:
     return Found(_k_means(angles, shares, count))
 
 
-def _peaks(bins: Indices, weights: Floats, shares: Floats, count: int | None) -> list[Peak]:
+def _peaks(traces: _Sample, stretches: _Sample, shares: Floats, count: int | None) -> list[Peak]:
     """Every cluster that may be a set, from the plainest down."""
+    bins, weights = traces
     worth, mass = min(LARGEST_SAMPLE / len(bins), 1), sums(bins, weights, MIDDLES)
     peaks: list[Peak] = []
     free = np.ones(BINS, bool)
     while len(peaks) < (count or MOST_SETS) and shares[free].sum() >= LEAST_SET_SHARE:
-        window = densest_window(bins[free[bins]], weights[free[bins]], free, worth)
+        window = densest_window(*traces.within(free), free, worth)
         if window is None or (window.chance > CONCEIVABLE and not count):
             break
+        if peaks and window.chance > SURE and len(stretches.bins) > len(bins):
+            window = _judged_again(window, densest_window(*stretches.within(free), free, worth))
         inside = weights[np.isin(bins, window.bins)]
         counts = mass * worth * inside.sum() / (inside**2).sum()  # as so many equal traces
         for part in _parted(window.bins, counts):
@@ -144,24 +184,27 @@ def _peaks(bins: Indices, weights: Floats, shares: Floats, count: int | None) ->
     return peaks
 
 
-def _believed(peaks: list[Peak], bins: Indices, shares: Floats) -> list[Peak]:
-    """Down to the last that is sure or stands clear, which vouches for the plainer ones."""
-    if not peaks or peaks[0].chance > _level(len(bins)):
-        return []
-    for count in range(len(peaks), 1, -1):
-        last = peaks[count - 1]
-        taken = np.any([peak.reach for peak in peaks[: count - 1]], axis=0)
-        own, rest = last.reach & ~taken, ~last.reach & ~taken
-        clear = shares[own].sum() * rest.sum() >= CLEAR_CONTRAST * shares[rest].sum() * own.sum()
-        enough = last.chance <= CONCEIVABLE * own[bins].sum() / CLEAR_TRACES
-        if last.chance <= _level(len(bins[~taken[bins]])) or (clear and enough):
-            return peaks[:count]
-    return peaks[:1]
+def _judged_again(window: Window, of_stretches: Window | None) -> Window:
+    """A doubtful cluster takes the chance of the straight stretches, for better or worse.
+
+    They only judge what whole traces propose, or the two limbs of curved joints would be two sets.
+    """
+    if of_stretches and np.isin(of_stretches.bins, window.bins).mean() >= 0.5:
+        return replace(window, chance=of_stretches.chance)
+    return window
 
 
-def _level(traces: int) -> float:
-    """The level of significance for a set among so many traces that are in no other."""
-    return LIKELY if traces < FEW_TRACES else SURE
+def _judged(peaks: list[Peak], traces: _Sample) -> tuple[list[Peak], list[Peak]]:
+    """The sets and the near misses. Each cluster that passes vouches for the plainer ones."""
+    free, sets, possible = np.ones(BINS, bool), 0, 0
+    for number, peak in enumerate(peaks, 1):
+        levels = traces.within(free).levels()
+        if peak.chance <= (levels.further if sets else levels.first if number == 1 else 0):
+            sets = number
+        if peak.chance <= levels.possible:
+            possible = number
+        free &= ~peak.reach
+    return peaks[:sets], peaks[sets:possible]
 
 
 def _shape(bins: Indices | Flags, mass: Floats) -> tuple[float, float]:
@@ -190,7 +233,7 @@ def _parted(window: Indices, counts: Floats) -> list[Indices]:
     deep = (floor / span < VALLEY * sides / widths).all(axis=0)
     gains[~deep | (means[1] - means[0] < REACH_DEG)] = 0
     best = gains.argmax()
-    if gains[best] <= math.log(max(running[-1], FEW_TRACES)):
+    if gains[best] <= math.log(max(running[-1], _VALLEY_SAMPLE)):
         return [window]
     left, right = window[: start[best]], window[stop[best] :]
     return _parted(left, counts) + _parted(right, counts)

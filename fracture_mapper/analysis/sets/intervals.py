@@ -14,6 +14,7 @@ import numpy as np
 from scipy.special import gammaincinv, stdtrit
 
 from fracture_mapper.analysis.sampling.crossings import Spacings
+from fracture_mapper.analysis.sets.scan import effective_size
 from fracture_mapper.analysis.sets.sensitivity import Shift
 from fracture_mapper.core.arrays import Floats, ratio
 from fracture_mapper.core.layers import Row
@@ -30,7 +31,7 @@ def direction_fields(mean: float, angles: Floats, seen: Floats, shifts: Sequence
     if known.sum() < 2 or math.isnan(mean):
         return {}
     misses, weights = 2 * np.radians(angles[known] - mean), seen[known]
-    size = max(_size(weights), 2)
+    size = max(effective_size(weights), 2)
     error = np.linalg.norm(weights * np.sin(misses)) / (weights @ np.cos(misses))
     half = math.degrees(error / 2) * math.sqrt(size / (size - 1)) * stdtrit(size - 1, _TAILS[1])
     turns = [0, *(shift.turn for shift in shifts)]
@@ -40,7 +41,7 @@ def direction_fields(mean: float, angles: Floats, seen: Floats, shifts: Sequence
 
 def p21_fields(p21: float, seen: Floats, shifts: Sequence[Shift]) -> Row:
     factors = [shift.p21 for shift in shifts]
-    low, high = p21 * _count_limits(_size(seen)) * _span(factors)
+    low, high = p21 * _count_limits(effective_size(seen)) * _span(factors)
     moves = (
         {"p21_least": p21 * min(1, *factors), "p21_most": p21 * max(1, *factors)} if shifts else {}
     )
@@ -54,7 +55,7 @@ def length_fields(mean: float, seen: Floats, ends: Floats, shifts: Sequence[Shif
     freedom = len(seen) - 1
     error = np.linalg.norm(seen / seen.sum() - ends / ends.sum()) * math.sqrt(len(seen) / freedom)
     # Length is skewed, so the few longest fractures decide how well its scatter is known.
-    limits = np.exp(_SIDES * error * stdtrit(max(_size(seen) - 1, 1), _TAILS[1]))
+    limits = np.exp(_SIDES * error * stdtrit(max(effective_size(seen) - 1, 1), _TAILS[1]))
     low, high = mean * limits * _span([shift.mean_length for shift in shifts])
     return {"mean_length_low_m": low, "mean_length_high_m": high}
 
@@ -63,17 +64,12 @@ def spacing_fields(gaps: Spacings, seen: Floats, shifts: Sequence[Shift]) -> Row
     """Spacing is the inverse of a count, which varies less where the gaps are even (Cox 1962)."""
     if not gaps.mean > 0:
         return {}
-    size = _size(seen)
+    size = effective_size(seen)
     scatter = np.average((gaps.widths / gaps.mean - 1) ** 2, weights=gaps.weights)
     scatter = ((size - 1) * scatter + _PRIOR_GAPS) / (size - 1 + _PRIOR_GAPS)
     counts = _count_limits(size / scatter) * _span([shift.p21 for shift in shifts])
     high, low = ratio(gaps.mean, counts).tolist()
     return {"spacing_low_m": low, "spacing_high_m": high}
-
-
-def _size(weights: Floats) -> float:
-    """Kish's effective size: so many equal fractures would vary as much in total."""
-    return float(weights.sum() ** 2 / (weights**2).sum())
 
 
 def _count_limits(count: float) -> Floats:

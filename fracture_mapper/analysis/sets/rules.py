@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from fracture_mapper.analysis.sets.bends import Bends
 from fracture_mapper.analysis.sets.directions import (
     MOST_SETS,
     SURE,
@@ -94,13 +95,14 @@ class SetRule:
                 )
         return cls(ranges=ranges)
 
-    def apply(self, angles: Floats, lengths: Floats) -> Sets:
+    def apply(self, angles: Floats, lengths: Floats, bends: Bends | None = None) -> Sets:
         """The sets of traces. One whose direction or length is NaN is in none."""
         known = np.isfinite(angles) & np.isfinite(lengths)
         labels = np.zeros(len(angles), np.intp)
         found = Found(labels)
         if not self.ranges:
-            found = find_sets(angles[known], lengths[known], self.count)
+            bends = bends and bends.take(known)
+            found = find_sets(angles[known], lengths[known], self.count, bends)
             labels[known] = found.labels
         # A direction on the border of two ranges goes to the one that starts there.
         for inside in (np.less_equal, np.less):

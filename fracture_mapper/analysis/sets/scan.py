@@ -4,9 +4,11 @@ This is Kulldorff's (1997) scan statistic on the half circle. A window of every 
 every direction, and the best is compared with the best that the same traces give when they are
 turned at random. The chance is therefore right for any number of traces and any lengths.
 
-There are two departures. A narrow window pays for the many places that it could lie in, or chance
-clumps would outscore real, broad sets. And the best few windows are judged together as well,
-because evenly spaced sets hide each other.
+There are three departures. A narrow window pays for the many places that it could lie in, or chance
+clumps would outscore real, broad sets. For the first set the best few windows are judged together
+as well, because evenly spaced sets hide each other. And for a further set, which scraps would
+drown, traces are also weighted by the inverse variance of their direction: their length squared.
+The best of these tries is compared with the best in each shuffle, so trying several costs no error.
 """
 
 from __future__ import annotations
@@ -36,6 +38,7 @@ class _Search:
 
 
 _BROAD = _Search((10, 14, 19, 25, 32, 40, 50), 1.5, 3)
+_FURTHER = _Search(_BROAD.widths_deg, 0.5, 1)
 _TIGHT = _Search((1, 2, 3, 5, 7, 10, 14, 19), 0.5, 4)
 
 
@@ -50,15 +53,21 @@ def bins_of(angles: Floats) -> Indices:
     return np.asarray(np.floor(np.round(angles / BIN_DEG, 3)), np.intp) % BINS
 
 
+def effective_size(weights: Floats) -> float:
+    """Kish's: so many equal fractures would vary as much in total."""
+    return float(weights.sum() ** 2 / (weights**2).sum())
+
+
 def densest_window(bins: Indices, weights: Floats, free: Flags, worth: float) -> Window | None:
     """The best window in the `free` bins, for traces there that each count as `worth` of one."""
     count = round(len(bins) * worth)
     if count < 2:
         return None
     places = np.random.default_rng(0).choice(np.flatnonzero(free), (_SHUFFLES, count))
-    tries = [_ranked(bins, weights, free, places, _BROAD)]
+    searches = [(weights, _BROAD)] if free.all() else [(weights, _FURTHER), (weights**2, _FURTHER)]
     if len(bins) <= HANDFUL:  # the two or three longest would have all the say, so count them too
-        tries.append(_ranked(bins, np.ones(len(bins)), free, places, _TIGHT))
+        searches.append((np.ones(len(bins)), _TIGHT))
+    tries = (_ranked(bins, each, free, places, search) for each, search in searches)
     ranks, windows = zip(*tries, strict=True)
     window, best = windows[np.argmin(ranks, axis=0)[0]], np.min(ranks, axis=0)
     return Window(window, float(np.mean(best <= best[0]))) if len(window) else None
@@ -73,7 +82,7 @@ def _ranked(
     shuffled = np.bincount(cells, np.tile(sample, _SHUFFLES), _SHUFFLES * BINS)
     shares = np.vstack([np.bincount(bins, weights, BINS), shuffled.reshape(-1, BINS)])
     shares = np.where(free, shares / shares.sum(axis=1, keepdims=True), _TAKEN)
-    size = sample.sum() ** 2 / (sample**2).sum()  # Kish's effective size
+    size = effective_size(sample)
     taken = [_take_best(shares, size, search) for _ in range(search.together)]
     scores, windows = zip(*taken, strict=True)
     totals = -np.round(np.cumsum(np.maximum(scores, -search.narrowness * np.log(BINS)), axis=0), 6)
