@@ -34,7 +34,9 @@ _AROUND = 16  # px from a shadow, in which the relief that casts it is looked fo
 _STRETCH = 16  # px of rim that count as one piece of evidence
 # How one-sided the rims are, from 0 to 1: to show a sun, and to show its direction as well.
 _LEAST_LEAN, _CLEAR_LEAN, _LEAST_SIGMAS = 0.1, 0.2, 3.5
-_LEAST_SHADING = 0.11  # how much the lit rock's changes favour one direction, from 0 to 1
+# How much the lit rock's changes favour one direction, from 0 to 1. Parmelan's close fissures alone
+# give up to 0.11, and drawn relief under a low sun nearly always 0.13 or more.
+_LEAST_SHADING = 0.12
 _CLEAR_DAY = 0.2  # an open shadow's brightness under a clear sky, as at Granite Dells
 _PLAIN = 0.01  # of its brightness in a pixel: rock that changes less shows nothing
 
@@ -84,10 +86,12 @@ def find_sun(progress: Progress, level: Level, places: Floats, widths: Floats) -
     total, bound = leans[:, :2].sum(axis=0), leans[:, 2].sum()
     chance = np.sqrt(np.square(leans[:, :2]).sum() / 2)
     lean = norm(total) / bound if norm(total) > _LEAST_SIGMAS * chance else 0
+    # Only what chance could not give is a sign, or a lean that just passed would settle it alone.
+    beyond = lean and np.sqrt(lean**2 - (_LEAST_SIGMAS * chance / bound) ** 2)
     favoured, changes = np.sum(list(in_threads(_shading, zip(shaded))), axis=0)
     shading = abs(favoured) / max(changes.real, _PLAIN)
     shades = np.concatenate([one.shades for one in shaded])
-    if np.hypot(lean / _LEAST_LEAN, shading / _LEAST_SHADING) < 1 or not len(shades):
+    if np.hypot(beyond / _LEAST_LEAN, shading / _LEAST_SHADING) < 1 or not len(shades):
         return None
     # Gullies are darker than open shadows, and slopes that the sun grazes are paler.
     shade = float(np.clip(_CLEAR_DAY, *np.quantile(shades, [0.1, 0.5])))
