@@ -638,6 +638,43 @@ def face_ortho(
 faceortho = face_ortho
 
 
+def rectify(
+    photo: StrPath,
+    output: StrPath,
+    *,
+    width: float | None = None,
+    height: float | None = None,
+    points: StrPath | None = None,
+    corners: str | None = None,
+    margin: float | None = None,
+    pixel_size: float | None = None,
+    crs: str | None = None,
+    overwrite: bool = False,
+    progress: ProgressListener | None = None,
+) -> Summary:
+    """Turns one oblique photo of a flat face into a square-on image to scale, ready to map. Give
+    the corners of a level rectangle of known size, or four or more points of known position, spread
+    widely. Lens distortion and relief are not corrected.
+
+    Args:
+        photo: A photo of the face.
+        output: The image to write.
+        width: The length of its level sides.
+        height: The length of its other sides.
+        points: A layer of points drawn on the photo, with the fields x and y in metres right and up
+            the face, or with surveyed x (east), y (north) and z, which give the face's bearing too.
+            A CSV table also needs each point's column and row, as a photo viewer shows them. With a
+            width and height, the points are the rectangle's corners.
+        corners: The rectangle's four corners in any order, each as its column and row from the top
+            left, as a photo viewer shows them: 210,180 1630,95 1655,1190 190,1040.
+        margin: How much to keep beyond the points. The default is the whole photo, out to twice the
+            distance of the farthest point.
+        pixel_size: The default keeps the photo's finest detail between the points.
+        crs: Such as EPSG:32633. Without one, surveyed points are in metres, with y north.
+    """
+    return run(OPERATIONS["rectify"], locals(), overwrite, progress)
+
+
 def train(
     data: StrPath | None = None,
     output: StrPath | None = None,

@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 import shapely
 from pyproj import CRS, Transformer
-from pyproj.exceptions import ProjError
+from pyproj.exceptions import CRSError, ProjError
 
-from fracture_mapper.core.errors import InputError
+from fracture_mapper.core.errors import InputError, OptionError
 
 _LONG_DEG = 0.2  # about 20 km: far too long for the median trace of a map
 _LOCAL_REACH = 10  # times its own size; no real site lies so near to 0°N 0°E
@@ -23,6 +23,14 @@ def as_crs(crs: Any) -> CRS | None:
         return None
     known = CRS.from_user_input(crs).to_2d()
     return None if known.name.lower().startswith("undefined") else known
+
+
+def given_crs(text: str | None) -> CRS | None:
+    """The CRS of --crs."""
+    try:
+        return CRS.from_user_input(text) if text else None
+    except CRSError as error:
+        raise OptionError(f"--crs cannot be {text!r}; give a code such as EPSG:32633.") from error
 
 
 def on_earth(crs: CRS | None) -> bool:

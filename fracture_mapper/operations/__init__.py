@@ -10,6 +10,7 @@ from .mapping import DEMO, DOCTOR, MAP
 from .papers import ENHANCE, SEGMENTS, TIPS
 from .photos import RECONSTRUCT
 from .products import EXPORT, INTENSITY, REPORT, SCANLINE
+from .rectifying import RECTIFY
 from .slopes import FACE_ORTHO, KINEMATICS
 from .tracing import FOLLOW, TRACE
 
@@ -28,6 +29,7 @@ OPERATIONS = {
         EXPORT,
         RECONSTRUCT,
         FACE_ORTHO,
+        RECTIFY,
         TRAIN,
         EVALUATE,
         COMPARE,

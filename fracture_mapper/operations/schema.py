@@ -8,6 +8,7 @@ from enum import Enum
 
 class Kind(Enum):
     RASTER = "raster"
+    POINTS = "points"
     LINES = "lines"
     POLYGONS = "polygons"
     RESULT = "result"  # a GeoPackage that this product wrote
@@ -29,6 +30,7 @@ class Kind(Enum):
 
 INPUT_KINDS = (
     Kind.RASTER,
+    Kind.POINTS,
     Kind.LINES,
     Kind.POLYGONS,
     Kind.RESULT,

@@ -40,6 +40,7 @@ _FLAG = QgsProcessingParameterDefinition.Flag
 _SOURCE = QgsProcessing.SourceType
 _CLASSES = {
     Kind.RASTER: QgsProcessingParameterRasterLayer,
+    Kind.POINTS: QgsProcessingParameterFeatureSource,
     Kind.LINES: QgsProcessingParameterFeatureSource,
     Kind.POLYGONS: QgsProcessingParameterFeatureSource,
     Kind.RESULT: QgsProcessingParameterVectorLayer,
@@ -118,6 +119,8 @@ def _constrain(definition: QgsProcessingParameterDefinition, parameter: Paramete
     elif kind is Kind.MODEL and parameter.choices:
         blank = [""] if parameter.default is None else []
         definition.setMetadata({"widget_wrapper": {"value_hints": [*blank, *parameter.choices]}})
+    elif kind is Kind.POINTS:
+        definition.setDataTypes([_SOURCE.TypeVector])  # or a table of pixel numbers
     elif kind is Kind.LINES:
         definition.setDataTypes([_SOURCE.TypeVectorLine])
     elif kind is Kind.POLYGONS:

@@ -10,14 +10,17 @@ from qgis.PyQt.QtGui import QIcon
 from .. import __version__
 from ..operations import OPERATIONS
 from ..operations.mapping import DEMO
+from ..operations.rectifying import RECTIFY
 from ..operations.sheet import SHEET
 from .algorithm import DemoAlgorithm, OperationAlgorithm
 from .installer import InstallEngine
 from .names import PROVIDER
+from .rectify import RectifyAlgorithm
 from .sheet import SheetAlgorithm
 
 NAME = "Fracture Mapper"
 ICON = str(Path(__file__).with_name("icon.svg"))
+_SPECIAL = {DEMO.name: DemoAlgorithm, RECTIFY.name: RectifyAlgorithm}
 
 
 class Provider(QgsProcessingProvider):
@@ -38,8 +41,7 @@ class Provider(QgsProcessingProvider):
 
     def loadAlgorithms(self) -> None:
         for operation in OPERATIONS.values():
-            kind = DemoAlgorithm if operation is DEMO else OperationAlgorithm
-            self.addAlgorithm(kind(operation))
+            self.addAlgorithm(_SPECIAL.get(operation.name, OperationAlgorithm)(operation))
         self.addAlgorithm(SheetAlgorithm(SHEET))
         self.addAlgorithm(InstallEngine())
 

@@ -34,7 +34,7 @@ from .rasters import RasterCopy, raster_input
 from .vectors import VectorCopy, is_as_stored, is_partial
 
 # The layers that the engine finds in a file without being told.
-_TABLES = {Kind.LINES: "traces", Kind.POLYGONS: "area"}
+_TABLES = {Kind.POINTS: "points", Kind.LINES: "traces", Kind.POLYGONS: "area"}
 _ALSO_READ = (*_TABLES.values(), "cover", "broken_zones", "sets", "readings", "domains")
 
 

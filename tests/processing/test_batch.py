@@ -37,6 +37,13 @@ ROWS = {
     "export": {"INPUT": "result", "OUTPUT": "a.csv"},
     "reconstruct": {"INPUT": "photos", "OUTPUT": "a.laz"},
     "face-ortho": {"INPUT": "cloud", "OUTPUT": "a.tif"},
+    "rectify": {
+        "INPUT": "image",
+        "CORNERS": "10,10 110,15 110,105 10,110",
+        "WIDTH": 1,
+        "HEIGHT": 1,
+        "OUTPUT": "a.tif",
+    },
     "train": {"FOLDER": "labelled", "RECIPE": "recipe", "MODEL": "msem-light", "OUTPUT": "a.onnx"},
     "evaluate": {"FOLDER": "labelled"},
     "compare": {"FOLDER": "labelled", "RECIPE": "recipe", "NETWORKS": "lraspp", "OUTPUT": "a.csv"},

@@ -14,11 +14,11 @@ import numpy as np
 import shapely
 from numpy.typing import NDArray
 from pyproj import CRS
-from pyproj.exceptions import CRSError
 
 from fracture_mapper.core.arrays import Flags, Floats
-from fracture_mapper.core.errors import InputError, OptionError
+from fracture_mapper.core.errors import InputError
 from fracture_mapper.core.progress import Progress
+from fracture_mapper.geometry.crs import given_crs
 from fracture_mapper.geometry.frame import PLAN, Frame
 from fracture_mapper.io.clouds.mesh import Mesh
 from fracture_mapper.io.heights import metres_per_height
@@ -93,12 +93,7 @@ class Cloud:
 
     def placed(self, progress: Progress, given: str | None) -> Cloud:
         """The cloud in the CRS of --crs, or else in its own, once that is checked."""
-        try:
-            crs = CRS.from_user_input(given) if given else self.crs
-        except CRSError as error:
-            raise OptionError(
-                f"--crs cannot be {given!r}; give a code such as EPSG:32633."
-            ) from error
+        crs = given_crs(given) or self.crs
         if crs is None and self.reference.oriented:
             progress.warn(
                 f"{self.path} records no CRS, so its coordinates are taken as metres with y north; "

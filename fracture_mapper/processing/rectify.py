@@ -1,0 +1,53 @@
+"""`rectify`, with a rectangle's corners that are picked on the map canvas."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from qgis.core import (
+    QgsFeature,
+    QgsGeometry,
+    QgsProcessingContext,
+    QgsProcessingException,
+    QgsProcessingFeedback,
+    QgsProcessingParameterPoint,
+    QgsVectorLayer,
+)
+
+from .algorithm import OperationAlgorithm
+from .parameters import is_blank
+
+_CORNERS = {f"CORNER_{n}": f"Corner {n} of the rectangle" for n in (1, 2, 3, 4)}
+_HOW = "Press … beside each corner and click it on the photo, in any order."
+
+
+class RectifyAlgorithm(OperationAlgorithm):
+    def shortHelpString(self) -> str:
+        return f"{super().shortHelpString()}\n<b>Corners.</b> {_HOW}"
+
+    def initAlgorithm(self, configuration: object = None) -> None:
+        super().initAlgorithm()
+        for name, label in _CORNERS.items():
+            corner = QgsProcessingParameterPoint(name, label, optional=True)
+            corner.setHelp(_HOW)
+            self.addParameter(corner)
+
+    def prepareAlgorithm(
+        self,
+        parameters: dict[str, Any],
+        context: QgsProcessingContext,
+        feedback: QgsProcessingFeedback,
+    ) -> bool:
+        picked = [name for name in _CORNERS if not is_blank(parameters.get(name), context)]
+        if picked and not is_blank(parameters.get("POINTS"), context):
+            self._refusal = QgsProcessingException("Give the corners or the points, not both.")
+            return True
+        if picked:
+            layer = QgsVectorLayer("Point", "corners", "memory")
+            for name in picked:
+                corner = QgsFeature()
+                place = self.parameterAsPoint(parameters, name, context)
+                corner.setGeometry(QgsGeometry.fromPointXY(place))
+                layer.dataProvider().addFeature(corner)
+            parameters = {**parameters, "POINTS": layer}
+        return super().prepareAlgorithm(parameters, context, feedback)
