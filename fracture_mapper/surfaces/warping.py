@@ -53,12 +53,13 @@ class Warp:
             flags=cv2.INTER_CUBIC | cv2.WARP_INVERSE_MAP,
             borderMode=cv2.BORDER_REPLICATE,
         )
-        valid = cv2.warpPerspective(
+        opaque = cv2.warpPerspective(
             self._pixels.valid.view(np.uint8),
             self._from_face @ np.reshape(place @ _CENTRES, (3, 3)),
             size,
             flags=cv2.INTER_NEAREST | cv2.WARP_INVERSE_MAP,
         )
+        valid = np.asarray(opaque, bool)
         if shown.area < 0.999999 * size[0] * size[1] * place.a**2:
             shapely.prepare(shown)
             valid &= shapely.contains_xy(shown, *place @ _CENTRES @ np.indices(size[::-1])[::-1])
