@@ -185,12 +185,13 @@ def _peaks(traces: _Sample, stretches: _Sample, shares: Floats, count: int | Non
 
 
 def _judged_again(window: Window, of_stretches: Window | None) -> Window:
-    """A doubtful cluster takes the chance of the straight stretches, for better or worse.
+    """A doubtful cluster takes the chance of the straight stretches, if that is smaller.
 
     They only judge what whole traces propose, or the two limbs of curved joints would be two sets.
+    Nor may they overrule it: on KB7 the limbs of the main set would drown the third.
     """
     if of_stretches and np.isin(of_stretches.bins, window.bins).mean() >= 0.5:
-        return replace(window, chance=of_stretches.chance)
+        return replace(window, chance=min(window.chance, of_stretches.chance))
     return window
 
 
