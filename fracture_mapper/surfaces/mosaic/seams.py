@@ -56,21 +56,22 @@ def share_out(
         chosen[worth > best], best = photo, np.maximum(best, worth)
         tone = thumbnail_at(dense.thumbnail(photo), dense.pinholes[photo], points[few])[..., :3]
         weight = np.where(np.isfinite(tone[..., :1]), worth[few][..., None], 0)
-        tone = np.nan_to_num(tone) / dense.levels[photo, :3].astype(np.float32)
+        tone = np.asarray(np.nan_to_num(tone) / dense.levels[photo, :3], np.float32)
         total += weight
         mean += weight * tone
         usable[photo], tones[photo] = worth > 0, (tone, weight)
-    mean /= np.where(total > 0, total, 1)
+    total[total == 0] = 1
+    mean /= total
     weights = {
         photo: blurred((chosen == photo).astype(np.float32), _SEAM) * usable[photo]
         for photo in np.unique(chosen[chosen >= 0]).tolist()
     }
     whole = np.maximum(sum(weights.values()), 1e-9)
     for photo, weight in weights.items():
-        tone, say = tones[photo]
+        shown, say = tones[photo]
         # Both are blurred over the same places, so that the rock's own pattern cancels.
-        say = say / np.where(total > 0, total, 1) + np.float32(1e-3) * (say > 0)
-        theirs, own = (blurred(part * say, _TONE / _TONE_STEP) + 1e-3 for part in (mean, tone))
+        say = say / total + np.float32(1e-3) * (say > 0)
+        theirs, own = (blurred(part * say, _TONE / _TONE_STEP) + 1e-3 for part in (mean, shown))
         gain = np.clip(theirs / own, 1 / _MOST_TONING, _MOST_TONING) / dense.levels[photo, :3]
         yield Share(photo, weight / whole, gain.astype(np.float32))
 

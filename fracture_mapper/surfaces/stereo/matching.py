@@ -26,7 +26,7 @@ _ROUNDS = 3
 _LONGEST_STEP = 0.7  # px of parallax in a round; the texture's slope holds no further
 _UNLIKE = 0.3  # a partner this unlike does not see the place, and has no say
 _LEAST_LIKENESS = 0.4
-_SURE_LIKENESS = 0.65  # over a wide patch; ripples that match by chance reach about 0.55
+_SURE_LIKENESS = 0.65  # over a wide patch, which the synthetic water's ripples seldom reach
 _STEP = 1.0  # px of parallax: depths further apart than this are not smoothed together
 
 
