@@ -1,4 +1,4 @@
-"""Prints the accuracy tables of docs/tracing.md.
+"""Prints the tables behind the accuracy figures of docs/tracing.md.
 
     python -m benchmarks.tracing_accuracy [maps] [close] [kl5]
 

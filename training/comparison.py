@@ -1,4 +1,8 @@
-"""`compare`: several networks, trained on one split with one budget and scored as model files."""
+"""`compare`: several networks, trained on one split with one budget and scored as model files.
+
+For one seed, all see the same crops in the same order. Each is scored at its last step, through
+detect's own tiling, at a threshold of 0.5.
+"""
 
 from __future__ import annotations
 

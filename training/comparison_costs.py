@@ -1,4 +1,8 @@
-"""What a network costs to keep and to run."""
+"""What a network costs to keep and to run.
+
+The tunnel-face paper's GFLOPs count each multiply-add twice. Speed is that of the network alone:
+read CPU seconds on a busy machine, and megapixels a second on a GPU.
+"""
 
 from __future__ import annotations
 

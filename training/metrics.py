@@ -1,4 +1,7 @@
-"""Scores, pooled over images: the papers' pixel metrics, trace F1 and whole traces."""
+"""Scores, pooled over images: the papers' pixel metrics, trace F1 and whole traces.
+
+Pixel metrics have no tolerance. What the papers call sensitivity is `recall_fracture`.
+"""
 
 from __future__ import annotations
 

@@ -1,7 +1,8 @@
 """`train` and `evaluate`.
 
 Modules that need GIS libraries are imported where they are used, so that training on folders with
-nothing held out runs on a bare GPU machine, and `evaluate` runs without torch.
+nothing held out runs on a bare GPU machine, and `evaluate` runs without torch. On such a machine,
+leave out the recipe's `checks` too.
 """
 
 from __future__ import annotations

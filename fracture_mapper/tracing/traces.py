@@ -1,4 +1,12 @@
-"""A trace is one fracture from end to end. This is the way from a raster to its traces."""
+"""A trace is one fracture from end to end. This is the way from a raster to its traces.
+
+1. Each ridge of probability is cut out along its own crest, and thinned to its centreline.
+2. The centrelines are cut at their junctions, where thinning bends them.
+3. Each pair of facing ends is priced, and the best set of joins is chosen for all ends together.
+4. The traces are smoothed, cut at cover and joined across it, and carried to their true ends.
+
+Bare rock gives no traces, and an image that is all cover gives no area. Neither is an error.
+"""
 
 from __future__ import annotations
 

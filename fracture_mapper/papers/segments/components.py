@@ -1,4 +1,8 @@
-"""A component is a connected patch of fracture pixels, held as its outline and never as pixels."""
+"""A component is a connected patch of fracture pixels, held as its outline and never as pixels.
+
+Its offsets are the outline's distances from its fitted line. The tunnel-face paper calls them
+widths, but they are half the width of a straight crack, and on a bent one they measure the bend.
+"""
 
 from __future__ import annotations
 

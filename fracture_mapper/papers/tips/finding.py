@@ -1,7 +1,8 @@
 """A tip is a dead end of the cracks' skeleton that lies in mapped rock.
 
 Unlike a trace's end, it follows from what is connected in the raster alone. No real gap is bridged,
-as the last gap between two tips is what a test of coalescence is about.
+as the last gap between two tips is what a test of coalescence is about. So a junction, a corner,
+the edge of the image and the edge of nodata have no tip.
 """
 
 from __future__ import annotations

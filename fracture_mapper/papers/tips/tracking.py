@@ -2,6 +2,8 @@
 
 A running crack outstrips its neighbours' tips, so the nearest tip in the next frame is often
 another one. But a crack stays where it has been: the same tip is found by walking on along it.
+Where the crack forks, the nearer tip keeps the track.
+A tip may be missing from two frames in a row.
 """
 
 from __future__ import annotations
