@@ -19,7 +19,7 @@ from benchmarks.commands import COMMAND, timed
 
 SPACING = 0.01
 CHUNK = 1_000_000
-RADIUS = 3 * SPACING  # about 28 neighbours, which is less than CloudCompare's own choice
+RADIUS = 3 * SPACING  # about 28 neighbours
 
 
 def cliff(count):

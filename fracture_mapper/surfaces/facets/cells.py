@@ -15,7 +15,7 @@ import numpy as np
 from fracture_mapper.core.arrays import BATCH, Floats, Indices, batches
 from fracture_mapper.core.progress import Progress
 
-MOST_CELLS = 2_500_000  # about 1 GB in the search
+MOST_CELLS = 2_500_000  # about 1.2 GB in the search
 PLENTY = 200_000  # so few cells are searched at once; a smaller survey keeps all its detail
 POINTS_IN_CELL = 9  # of a larger one, whose neighbouring points share their errors anyway
 _MOST_HELD = 32_000_000  # points
