@@ -60,6 +60,7 @@ def map(
     dsm: StrPath | None = None,
     dsm_unit: Literal["m", "cm", "mm", "ft"] | None = None,
     dsm_noise: float | None = None,
+    facets: Literal["auto", "afresh", "none"] | None = None,
     readings: StrPath | None = None,
     declination: float | None = None,
     convention: Literal["dip-direction", "right-hand", "left-hand"] | None = None,
@@ -123,6 +124,8 @@ def map(
             metres.
         dsm_noise: The standard deviation of the DSM's errors. A plane needs relief well above it.
             It is measured from the DSM unless given.
+        facets: auto, the default, uses the joint faces that the DSM shows together with the traces,
+            less any that you have deleted. afresh brings those back, and none uses traces alone.
         readings: A table or a point layer, with dip and either dip direction or strike. They join
             the sets, give them planes, and add those that the face hides.
         declination: Added to the readings' directions, so east is positive. Without it they are
@@ -164,6 +167,36 @@ def map(
         report: Also write the HTML report.
     """
     return run(OPERATIONS["map"], locals(), overwrite, progress)
+
+
+def facets(
+    cloud: StrPath,
+    output: StrPath,
+    *,
+    sets: int | None = None,
+    crs: str | None = None,
+    up: Literal["z", "y"] | None = None,
+    face: str | None = None,
+    dsm_unit: Literal["m", "cm", "mm", "ft"] | None = None,
+    overwrite: bool = False,
+    progress: ProgressListener | None = None,
+) -> Summary:
+    """Finds the exposed faces of joints, each with its outline in 3D, its plane and its size. It
+    groups them in sets, with true spacing and persistence. The result can be screened, reported and
+    exported; delete any false face, and run analyse on it.
+
+    Args:
+        cloud: A point cloud or a mesh, with or without colour, or a DSM.
+        output: The GeoPackage to write.
+        sets: The default is as many as stand out from the random faces.
+        crs: Such as EPSG:32633, for a cloud that records none. Without a CRS the coordinates are
+            taken as metres, with y north.
+        up: Surveys have z up, which is the default. Blender and phone apps often write y up.
+        face: The plane that a wall's DSM is projected on, unless face-ortho has recorded it.
+        dsm_unit: The default is the unit that the DSM declares, or else the unit of its CRS, or
+            metres.
+    """
+    return run(OPERATIONS["facets"], locals(), overwrite, progress)
 
 
 def detect(
@@ -260,6 +293,7 @@ def analyse(
     dsm: StrPath | None = None,
     dsm_unit: Literal["m", "cm", "mm", "ft"] | None = None,
     dsm_noise: float | None = None,
+    facets: Literal["auto", "afresh", "none"] | None = None,
     readings: StrPath | None = None,
     declination: float | None = None,
     convention: Literal["dip-direction", "right-hand", "left-hand"] | None = None,
@@ -312,6 +346,8 @@ def analyse(
             metres.
         dsm_noise: The standard deviation of the DSM's errors. A plane needs relief well above it.
             It is measured from the DSM unless given.
+        facets: auto, the default, uses the joint faces that the DSM shows together with the traces,
+            less any that you have deleted. afresh brings those back, and none uses traces alone.
         readings: A table or a point layer, with dip and either dip direction or strike. They join
             the sets, give them planes, and add those that the face hides.
         declination: Added to the readings' directions, so east is positive. Without it they are
@@ -449,7 +485,7 @@ def kinematics(
     factor of safety.
 
     Args:
-        result: A GeoPackage written by map or analyse.
+        result: A GeoPackage written by map, analyse or facets.
         output: The GeoPackage to write.
         slope: The slope to screen, such as 60/180. The default is the one given to analyse, or else
             the DSM's local slope.
@@ -503,7 +539,7 @@ def report(
     measured afresh first.
 
     Args:
-        result: A GeoPackage written by map or analyse.
+        result: A GeoPackage written by map, analyse or facets.
         output: The HTML file to write.
         title: The default is the result's name.
         subtitle: A line under the title, such as the project, client and author.
@@ -542,16 +578,16 @@ def export(
     overwrite: bool = False,
     progress: ProgressListener | None = None,
 ) -> Summary:
-    """Writes a layer as CSV, the traces as DXF with a layer for each set or as FracPaQ nodes, the
-    planes and readings as a CSV for Dips, or each set's inputs to a fracture network model (dfn).
-    Edited results and plain lines are measured afresh first.
+    """Writes a layer as CSV, the traces and faces as DXF with layers for each set, the traces as
+    FracPaQ nodes, every plane with its X, Y and Z as a CSV for Dips, or each set's inputs to a
+    fracture network model (dfn). Edited results and plain lines are measured afresh first.
 
     Args:
-        result: A GeoPackage written by map or analyse.
+        result: A GeoPackage written by map, analyse or facets.
         output: The file to write: .csv, .dxf, or .txt for FracPaQ.
         format: auto goes by the output's ending.
-        layer: Such as sets, readings, domains or intensity. The default is traces: for DXF
-            traces_3d if the result has them, and for Dips with the readings.
+        layer: Such as sets, facets, readings, domains or intensity. The default is traces: for DXF
+            in 3D and with the faces, if there are any, and for Dips with faces and readings.
     """
     return run(OPERATIONS["export"], locals(), overwrite, progress)
 

@@ -15,8 +15,10 @@ import numpy as np
 import shapely
 
 from fracture_mapper.analysis.dsm.surface import DsmSurface
+from fracture_mapper.analysis.facets.joining import Exposed
+from fracture_mapper.analysis.facets.measures import has_stray_faces, joints_by_set, with_faces
 from fracture_mapper.analysis.joints.mixture import FEWEST_TRACES
-from fracture_mapper.analysis.joints.sets import POLES, READINGS
+from fracture_mapper.analysis.joints.sets import FACETS, POLES, POLES_AND_FACETS, READINGS
 from fracture_mapper.analysis.network.topology import Network
 from fracture_mapper.analysis.rock_mass import observed
 from fracture_mapper.analysis.rock_mass.blocks import block_volume_of
@@ -37,6 +39,7 @@ from fracture_mapper.core.arrays import Flags, Floats, Indices, ratio, sums
 from fracture_mapper.core.layers import Layer, Row
 from fracture_mapper.core.progress import Progress
 from fracture_mapper.geometry.clipping import clip
+from fracture_mapper.geometry.frame import Frame
 from fracture_mapper.geometry.poles import dip_and_direction, fisher, normal
 from fracture_mapper.geometry.shapes import parts_within, polygon_parts, without_slivers
 from fracture_mapper.results.area import Area, polygon_layer
@@ -48,6 +51,7 @@ _LOCAL = 1000  # a set found only in a domain is numbered from here, until it is
 _LOCAL_RANDOM_SHARE = 0.15  # of a domain's length; with less, no further set could hide in it
 _CHANCE_OF_MISSING = 0.05  # that all of a domain's readings would miss joints that are there
 _LEAST_MAPPED_SHARE = 0.5
+_FEWEST_GAPS = 10  # between its own faces, for a domain to have a wider spacing than the site
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,6 +65,13 @@ class Whole:
     sets: dict[int, Row]
     summary: Row
     readings: Layer | None
+    exposed: Exposed | None
+
+    @cached_property
+    def face_places(self) -> Floats:
+        """The middle of each exposed face, on the ground."""
+        centres = self.exposed.faces.centres if self.exposed else np.empty((0, 3))
+        return self.site.frame.from_space(centres)[:, :2]
 
     @cached_property
     def tree(self) -> shapely.STRtree:
@@ -87,6 +98,11 @@ class _Part:
     ends: Floats
     tips: Floats
     readings: Layer
+    exposed: Exposed | None
+
+    @property
+    def face_sets(self) -> Indices:
+        return self.exposed.set_ids if self.exposed else np.empty(0, np.intp)
 
 
 def domain_layers(progress: Progress, domains: Layer, whole: Whole) -> dict[str, Layer]:
@@ -138,15 +154,16 @@ def _part(whole: Whole, area: Area, shape: shapely.Geometry) -> _Part:
     if isinstance(surface, DsmSurface):
         surface = replace(surface, area=surface.frame.to_ground(area.rock))
     ids = np.ma.getdata(traces["trace_id"])[owner]
-    readings = whole.readings or table("readings", [])
+    readings, facets = whole.readings or table("readings", []), whole.exposure.facets
     return _Part(
-        Exposure(surface, area, pieces, lengths, ids, set_ids[owner], np.empty((0, 2))),
+        Exposure(surface, area, pieces, lengths, ids, set_ids[owner], np.empty((0, 2)), facets),
         traces,
         set_ids,
         seen,
         sums(of_line, counts, fractures),
         sums(of_line, counts * whole.tip_shares[present], fractures),
         readings.take(shapely.intersects(shape, readings.geometry)),
+        whole.exposed and whole.exposed.take(shapely.contains_xy(ground, *whole.face_places.T)),
     )
 
 
@@ -166,42 +183,60 @@ def _with_local_sets(site: Site, traces: Layer, seen: Floats) -> Indices:
 
 
 def _sets(whole: Whole, part: _Part) -> Iterator[Row]:
-    read = np.ma.filled(part.readings["set_id"], 0)
-    present = {*part.set_ids.tolist(), *read[read > 0].tolist()}
+    read, joints = np.ma.filled(part.readings["set_id"], 0), joints_by_set(part.exposed)
+    present = {*part.set_ids.tolist(), *read[read > 0].tolist(), *joints}
     hidden = (n for n, row in whole.sets.items() if not row["count"])
     present |= {n for n in hidden if _may_be_missed(whole, part, n)}
     for n in sorted(present, key=lambda n: n or math.inf):
         of_site, own = whole.sets.get(n, {}), part.set_ids == n
+        faces = part.exposed.faces.poles[part.face_sets == n] if part.exposed else np.empty((0, 3))
         row: Row = {
             "set_id": n if n < _LOCAL else None,
             "name": of_site.get("name", f"L{n - _LOCAL}"),
             "count": int(own.sum()),
             "reading_count": None if whole.readings is None else int((read == n).sum()),
             "length_share": float(ratio(part.seen[own].sum(), part.seen.sum())),
-            **_plane(of_site, part.traces.take(own), part.readings.take(read == n)),
+            **_plane(
+                of_site,
+                part.traces.take(own),
+                part.readings.take(read == n),
+                faces,
+                whole.site.frame,
+            ),
         }
-        yield _with_typed(row | (_of_traces(part, n, row) if own.any() else {}), of_site)
+        row = with_faces(
+            row | (_of_traces(part, n, row) if own.any() else {}), part.exposed, joints
+        )
+        is_sparse = n not in joints or len(joints[n].gaps.widths) < _FEWEST_GAPS
+        is_closer = row.get("spacing_m", math.nan) <= (of_site.get("spacing_m") or 0)
+        if is_sparse and not is_closer and of_site.get("spacing_source") == FACETS:
+            row |= {"spacing_m": of_site["spacing_m"], "spacing_source": FACETS}
+        yield _with_typed(row, of_site)
 
 
 def _may_be_missed(whole: Whole, part: _Part, n: int) -> bool:
-    """Whether a domain's readings are too few to rule out a set, or 0, that the site's show."""
-    if whole.readings is None:
-        return False
-    placed = np.ma.compressed(
-        whole.readings["set_id"][~shapely.is_missing(whole.readings.geometry)]
-    )
-    share = np.sum(placed == n) / max(len(placed), 1)
-    return bool((1 - share) ** np.ma.count(part.readings["set_id"]) > _CHANCE_OF_MISSING)
+    """Whether a domain's readings or faces are too few to rule out a set, or 0, of the site's."""
+    chances = []
+    if whole.readings is not None and (n == 0 or whole.sets[n]["reading_count"]):
+        placed = whole.readings["set_id"][~shapely.is_missing(whole.readings.geometry)]
+        share = np.sum(np.ma.compressed(placed) == n) / max(np.ma.count(placed), 1)
+        chances.append((1 - share) ** np.ma.count(part.readings["set_id"]))
+    if whole.exposed and n and whole.sets[n]["facet_count"]:
+        chances.append(np.mean(whole.exposed.set_ids != n) ** len(part.face_sets))
+    return bool(chances and math.prod(chances) > _CHANCE_OF_MISSING)
 
 
-def _plane(of_site: Row, traces: Layer, readings: Layer) -> Row:
+def _plane(of_site: Row, traces: Layer, readings: Layer, faces: Floats, frame: Frame) -> Row:
     """From the domain's own poles if it has enough, and else the site's."""
     row = {name: of_site.get(name) for name in (*PLANE, "plane_source")}
-    own = {POLES: traces, READINGS: readings}.get(row["plane_source"] or "")
-    if own and has_plane(row):
-        poles = normal(*(own[name] for name in PLANE))
-        if len(poles := poles[np.isfinite(poles[:, 0])]) >= FEWEST_TRACES:
-            row |= dict(zip(PLANE, map(float, dip_and_direction(fisher(poles).mean)), strict=True))
+    if not has_plane(row):
+        return row
+    fitted, read = (normal(*(layer[name] for name in PLANE)) for layer in (traces, readings))
+    faces = faces if frame.axes is None else faces @ frame.axes
+    own = {POLES: [fitted], READINGS: [read], FACETS: [faces], POLES_AND_FACETS: [fitted, faces]}
+    poles = np.vstack(own.get(row["plane_source"] or "", [faces[:0]]))
+    if len(poles := poles[np.isfinite(poles[:, 0])]) >= FEWEST_TRACES:
+        row |= dict(zip(PLANE, map(float, dip_and_direction(fisher(poles).mean)), strict=True))
     return row
 
 
@@ -228,7 +263,7 @@ def _with_typed(row: Row, of_site: Row) -> Row:
     for name, worse in (("spacing_m", np.fmin), ("persistence_m", np.fmax)):
         row.setdefault(name, math.nan)
         if name in marks_of(of_site) and worse(row[name], of_site[name]) == of_site[name]:
-            row[name] = of_site[name]
+            row[name], row[f"{name.removesuffix('_m')}_source"] = of_site[name], None
             marks.append(name)
     return row | {
         "spacing_class": SPACING_M.classify(row["spacing_m"]),
@@ -242,15 +277,16 @@ def _measures(whole: Whole, part: _Part, sets: list[Row]) -> Row:
     length = part.seen.sum() * frame.metre
     # A scrap or two of one of the site's sets is no set here, but a random trace.
     slight = [r for r in sets if r["set_id"] and r["count"] and r["length_share"] < LEAST_SET_SHARE]
-    slight = [row for row in slight if not row["reading_count"]]
+    slight = [row for row in slight if not (row["reading_count"] or row["facet_count"])]
     random = sum(r["length_share"] for r in sets if r["set_id"] == 0 or r in slight)
     of_site = whole.readings and has_strays(whole.readings) and _may_be_missed(whole, part, 0)
+    loose = part.exposed and has_stray_faces(part.face_sets, part.exposed.faces.areas)
     ratings = Ratings.of(
         [row | {"longest_m": row["persistence_m"]} for row in sets],
         rqd_by_direction(exposure) if len(part.traces) or exposure.broken_share else None,
         whole.site.settings.is_binned,
         more=-len(slight) - _repeats(whole, sets),
-        strays=bool(random >= RANDOM_SHARE or of_site or has_strays(part.readings)),
+        strays=bool(random >= RANDOM_SHARE or of_site or has_strays(part.readings) or loose),
     )
     true = [r for r in sets if r["plane_source"] and has_plane(r) and r["spacing_m"]]
     poles = {row["set_id"]: normal(*(row[name] for name in PLANE)) for row in true}
@@ -263,6 +299,7 @@ def _measures(whole: Whole, part: _Part, sets: list[Row]) -> Row:
         "p20": part.tips.sum() / 2 / exposure.traced_m2,
         "p21": length / exposure.traced_m2,
         "reading_count": None if whole.readings is None else len(part.readings),
+        "facet_count": part.exposed and len(part.exposed.rows),
         "censored_share": ratio(np.ma.getdata(part.traces["censored"]).sum(), len(part.traces)),
         **ratings.mass_fields(),
         "jv": sum(1 / row["spacing_m"] for row in true) or None,

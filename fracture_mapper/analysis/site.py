@@ -11,7 +11,7 @@ import numpy as np
 import shapely
 
 from fracture_mapper.analysis.typed import Typed
-from fracture_mapper.core.arrays import Floats
+from fracture_mapper.core.arrays import Floats, Shapes
 from fracture_mapper.core.layers import Layer
 from fracture_mapper.geometry.crs import on_earth
 from fracture_mapper.geometry.frame import PLAN, Frame
@@ -38,12 +38,20 @@ class Site:
     earlier: Settings | None = None  # those of the result that the traces were read from
     typed: Typed = field(default_factory=Typed)
     readings: Layer | None = None  # from true north
-    hidden: dict[int, Floats] = field(default_factory=dict)  # the sets that they showed last time
+    hidden: dict[int, Floats] = field(
+        default_factory=dict
+    )  # last time's sets, if traces did not give them
     domains: Layer | None = None
+    facets: Layer | None = None  # the exposed faces, if any were sought
+
+    @property
+    def shapes(self) -> Shapes:
+        """Its traces or, with none, its exposed faces: what places it if it has no area."""
+        return (self.traces or self.facets or self.traces).geometry
 
     @cached_property
     def frame(self) -> Frame:
-        shapes = self.traces.geometry if self.area.outline.is_empty else self.area.outline
+        shapes = self.shapes if self.area.outline.is_empty else self.area.outline
         return frame_of(self.path, self.traces.crs, shapes, self.settings)
 
     @property
@@ -69,7 +77,7 @@ class Site:
                 "The lines' own heights are kept but not used, so lengths are as seen on the map; "
                 "give --dsm to measure along the surface."
             )
-        if self.area.source == HULL:
+        if self.area.source == HULL and (len(self.traces) or not self.settings.facet_source):
             yield NO_AREA
         yield from self.area.warnings(self.traces.geometry)
 

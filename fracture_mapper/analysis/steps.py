@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 import math
 
 from msgspec.structs import replace
@@ -9,6 +10,7 @@ from msgspec.structs import replace
 from fracture_mapper.analysis.aperture.columns import measure_openings
 from fracture_mapper.analysis.attributes import with_own_fields
 from fracture_mapper.analysis.domains import Whole, domain_layers
+from fracture_mapper.analysis.facets import measures as faces
 from fracture_mapper.analysis.joints.orientation import find_joints, volume_fields
 from fracture_mapper.analysis.measures import measure_traces
 from fracture_mapper.analysis.network.fractures import Fractures
@@ -45,10 +47,15 @@ def measure_site(
     rows, settings = with_own_fields(progress, site, fractures.by_row(columns))
     traces = rows.take(fractures.leaders).with_columns(columns)  # one for each fracture
     exposure = Exposure.of_network(surface, site.area, network, traces, measured.pieces)
+    by_set, facets = faces.joints_by_set(joints.exposed), {}
+    if joints.exposed and site.facets is not None:
+        facets["facets"] = faces.facets_layer(site.facets, joints.exposed, by_set)
+        exposure = dataclasses.replace(exposure, facets=facets["facets"])
     with progress.part(0.8, 0.9):
         sets = describe_sets(
             progress, exposure, network, traces, measured.seen, joints, settings.trials
         )
+        sets = [faces.with_faces(row, joints.exposed, by_set) for row in sets]
         sets = [row | site.typed.of_set(row["set_id"]) for row in sets]
         marks = {n: site.typed.sets.get(row["set_id"], {}) for n, row in enumerate(sets)}
     with progress.part(0.9, 0.92):
@@ -59,12 +66,14 @@ def measure_site(
             **network_layers(progress, site.frame, network, traces, branches),
             **site.area.layers(site.frame.crs, exposure.rock_m2),
             **surface.layers(rows),
+            **facets,
         }
     summary = {
         "surface": site.frame.surface,
         **exposure.summary_fields(),
         **describe_network(exposure, network, traces, measured.seen, branches),
         **surface.summary_fields(),
+        **faces.summary_fields(joints.exposed, settings.facet_search),
         **volume_fields(progress, joints, sets),
         **count_sets(progress, joints.sets, sets),
         "reading_count": None if joints.readings is None else len(joints.readings),
@@ -77,7 +86,9 @@ def measure_site(
     if site.domains is not None:
         by_id = {row["set_id"]: row for row in layers["sets"].rows()}
         (plain,) = table("summary", [summary]).rows()
-        measures = Whole(site, exposure, network, traces, by_id, plain, joints.readings)
+        measures = Whole(
+            site, exposure, network, traces, by_id, plain, joints.readings, joints.exposed
+        )
         with progress.part(0.92, 1.0):
             layers |= domain_layers(progress, site.domains, measures)
     summary["warnings"] = "\n".join(progress.warnings) or None

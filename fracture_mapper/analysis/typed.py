@@ -60,9 +60,11 @@ class Typed:
         row = dict(self.sets.get(set_id, {}))
         if "spacing_m" in row:
             row |= dict.fromkeys(("spacing_median_m", "spacing_low_m", "spacing_high_m"))
+            row["spacing_source"] = None
             row["spacing_class"] = SPACING_M.classify(row["spacing_m"])
         if "persistence_m" in row:
             row["persistence"] = PERSISTENCE_M.classify(row["persistence_m"])
+            row["persistence_source"] = None
         if "aperture_mm" in row:
             row["aperture_class"] = APERTURE_MM.classify(row["aperture_mm"])
         return row

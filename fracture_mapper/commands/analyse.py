@@ -16,6 +16,7 @@ from fracture_mapper.analysis.dsm.opening import open_surface
 from fracture_mapper.analysis.site import Site
 from fracture_mapper.analysis.steps import measure_site
 from fracture_mapper.commands.site import Options, read_site
+from fracture_mapper.commands.site_facets import AFRESH, with_facets
 from fracture_mapper.core.job import Job, Summary
 from fracture_mapper.io.imagery import open_imagery
 from fracture_mapper.results.fields import LAYERS
@@ -29,6 +30,7 @@ _SET_HEADLINES = (
         "set_id",
         "name",
         "count",
+        "facet_count",
         "reading_count",
         "length_share",
         "azimuth_deg",
@@ -57,19 +59,25 @@ def analyse(job: Job, lines: Path, output: Path, **given: Any) -> Summary:
             site = _with_first_warnings(job, site)
             imagery = files.enter_context(open_imagery(image)) if image else None
         with job.part(0.1, 0.15):
-            under = site.frame, site.area, site.traces.geometry
+            under = site.frame, site.area, site.shapes
             surface = files.enter_context(open_surface(job, dsm, *under, site.settings))
-        with job.part(0.15, 0.8):
-            result = measure_site(job, site, surface, imagery)
+        searched = 0.45 if dsm else 0.15
+        with job.part(0.15, searched):
+            earlier = find_result(job, options.settings_from or lines)
+            found = with_facets(job, site, earlier, surface, options.facets == AFRESH)
+        with job.part(searched, 0.8):
+            result = found.stored_in(measure_site(job, found.site, surface, imagery), surface)
     with job.part(0.8, 1.0):
         superseded = _superseded(job, output, digests) if site.earlier else []
+        if not found.has_all_stored:
+            superseded = [name for name in superseded if name != "facets"]
         if not _has_every_typed_set(site, result):
             superseded = [name for name in superseded if name != "sets"]
             if "sets" in job.handwork:  # nor is the new table a revision of the old
                 job.handwork["sets"] += 1
         unsaved = ["traces"] if options.settings_from else []  # as QGIS may hold them
         write_result(job, output, result, superseded, unsaved)
-    return _reported(result)
+    return reported(result)
 
 
 def _has_every_typed_set(site: Site, result: Result) -> bool:
@@ -91,6 +99,7 @@ def _read_from(output: Path, lines: Path, options: Options) -> dict[str, str | N
         "area": None if options.area or options.image else home,
         "sets": home if options.layer in (None, "traces") else None,
         "cover": home,
+        "facets": home,
         "broken_zones": home,
         "readings": None if options.readings else home,
         "domains": None if options.domains else home,
@@ -116,10 +125,10 @@ def _is_carried(stored: Result, name: str) -> bool:
         return LAYERS[name][0].name in stored[name].columns
     layer = stored[name]  # a layer of the user's own may have the name, and hold something else
     polygons = layer.kind and not np.isin(shapely.get_dimensions(layer.geometry), (0, 1)).any()
-    return name == "traces" or bool(polygons)
+    return name in ("traces", "facets") or bool(polygons)
 
 
-def _reported(result: Result) -> Summary:
+def reported(result: Result) -> Summary:
     """The summary, with the sets in brief. The runner adds the warnings."""
     hidden = (*_ONLY_STORED, "warnings")
     brief = [{name: row[name] for name in _SET_HEADLINES} for row in result["sets"].rows()]

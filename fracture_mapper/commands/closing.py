@@ -19,8 +19,10 @@ def closing_lines(operation: Operation, summary: Summary) -> list[str]:
     """What was found, then where the files are. The warnings are given apart."""
     if operation.campaign and "results" in summary:
         found = _campaign(summary)
-    elif "set_count" in summary:
+    elif "set_count" in summary and _has_traces(summary):
         found = _rock(summary)
+    elif "facet_count" in summary:
+        found = _faces(summary)
     elif "f1_after" in summary:
         found = _verdict(summary)
     elif operation.output is None:  # its whole point is what it says
@@ -30,22 +32,46 @@ def closing_lines(operation: Operation, summary: Summary) -> list[str]:
     return [*found, *_files(operation, summary)]
 
 
-def _rock(summary: Summary) -> Iterator[str]:
+def _has_traces(summary: Summary) -> bool:
+    """Whether they were sought, as they are not in a result of `facets`."""
+    return "area_m2" in summary and bool(summary["area_m2"] or not summary.get("facet_count"))
+
+
+def _faces(summary: Summary) -> Iterator[str]:
+    faces, sets = _counted(summary["facet_count"], "face"), _counted(summary["set_count"], "set")
+    yield f"{faces} and {sets}."
+    yield from _sets(summary)
+    if summary["facet_count"]:
+        yield (
+            f"The faces cover {number(summary['facet_area_m2'])} m², which is "
+            f"{percent(summary['facet_share'])} of the surface."
+        )
+    if summary["jv"]:
+        yield "Joints that expose no face are not counted, so the spacings may be closer."
+
+
+def _sets(summary: Summary) -> Iterator[str]:
     from fracture_mapper.results.styles import set_label
 
-    area = f", on {number(summary['area_m2'])} m² of rock" if summary["area_m2"] else ""
-    sets = _counted(summary["set_count"], "set")
-    yield f"{_counted(summary['trace_count'], 'trace')} and {sets}{area}."
     rows = [row for row in summary["sets"] if row["set_id"]]
     for row in rows[:_MOST_SETS]:
+        faces = [_counted(row["facet_count"], "face")] if row.get("facet_count") else []
         sizes = (
             f"{name} {number(row[f'{name}_m'], 2)} m"
             for name in ("spacing", "persistence")
             if row.get(f"{name}_m") is not None
         )
-        yield "  " + ", ".join([set_label(row), *sizes])
+        yield "  " + ", ".join([set_label(row), *faces, *sizes])
     if rows[_MOST_SETS:]:
         yield f"  and {_counted(len(rows) - _MOST_SETS, 'other set')}"
+
+
+def _rock(summary: Summary) -> Iterator[str]:
+    area = f", on {number(summary['area_m2'])} m² of rock" if summary["area_m2"] else ""
+    sets = _counted(summary["set_count"], "set")
+    faces = f", {_counted(count, 'exposed face')}" if (count := summary.get("facet_count")) else ""
+    yield f"{_counted(summary['trace_count'], 'trace')}{faces} and {sets}{area}."
+    yield from _sets(summary)
     if summary["p21"]:
         yield f"Intensity P21 is {number(summary['p21'])} m/m²."
     for name in ("reading", "domain"):

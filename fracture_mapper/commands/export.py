@@ -6,12 +6,13 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from fracture_mapper.analysis.rock_mass.dfn import dfn_inputs
-from fracture_mapper.commands.refresh import fresh_result
+from fracture_mapper.commands.refresh import fresh_result, no_traces
 from fracture_mapper.core.errors import InputError, OptionError
 from fracture_mapper.core.job import Job, Summary
 from fracture_mapper.core.layers import Layer
 from fracture_mapper.io.vectors import layer_kinds, read_layer
 from fracture_mapper.reports.exports import (
+    FACES,
     OUTLINED,
     within_area,
     write_dips,
@@ -21,7 +22,7 @@ from fracture_mapper.reports.exports import (
 )
 from fracture_mapper.results.fields import RESULT_LAYERS
 from fracture_mapper.results.geopackage import edited_layers
-from fracture_mapper.results.result import find_result
+from fracture_mapper.results.result import Result, find_result
 
 _BY_ENDING = {".csv": "csv", ".dxf": "dxf", ".txt": "fracpaq"}
 _ENDINGS = {
@@ -52,7 +53,9 @@ def export(job: Job, result: Path, output: Path, *, format: str, layer: str | No
     if format == "dfn":
         count = write_layer(job, job.stage(output), dfn_inputs(source))
         return {"format": format, "layer": "sets", "row_count": count}
-    name = layer or ("traces_3d" if format == "dxf" and "traces_3d" in source else "traces")
+    if source.has_only_facets and format == "fracpaq":
+        raise no_traces(result, "give to FracPaQ")
+    name, *others = [layer] if layer else _usual_layers(source, format)
     if name not in source:
         raise _no_layer(result, name, source.names)
     outlines = format == "dxf" and name in OUTLINED
@@ -68,10 +71,20 @@ def export(job: Job, result: Path, output: Path, *, format: str, layer: str | No
         elif format == "dips":
             count = write_dips(job, job.stage(output), result, source, layer)
         elif format == "dxf":
-            count = write_dxf(job, job.stage(output), source, name)
+            count = write_dxf(job, job.stage(output), source, [name, *others])
         else:
             count = write_fracpaq(job, job.stage(output), source, within_area(job, source, name))
     return {"format": format, "layer": name, "row_count": count}
+
+
+def _usual_layers(result: Result, format: str) -> list[str]:
+    """A drawing takes the traces and the faces together, in three dimensions if it can."""
+    if format != "dxf":
+        return ["facets" if result.has_only_facets else "traces"]
+    faces = [name for name in FACES if name in result.names and result[name]][:1]
+    if result.has_only_facets:
+        return faces or ["facets"]
+    return ["traces_3d" if "traces_3d" in result else "traces", *faces]
 
 
 def _other_layer(job: Job, path: Path, name: str) -> Layer:

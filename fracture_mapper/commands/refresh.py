@@ -45,6 +45,13 @@ def fresh_result(job: Job, path: Path, output: Path, **options: Any) -> Result:
     return read_result(job, fresh)
 
 
+def no_traces(path: Path, purpose: str) -> InputError:
+    return InputError(
+        f"{path} holds exposed faces but no traces to {purpose}; give it to report, kinematics or "
+        "export, or else map an orthophoto with its DSM to have both."
+    )
+
+
 def surface_of(job: Job, result: Result) -> AbstractContextManager[Surface]:
     """The surface that a result was measured on."""
     settings, dsm = result.settings, result.file("dsm")
@@ -57,7 +64,7 @@ def surface_of(job: Job, result: Result) -> AbstractContextManager[Surface]:
         )
     from fracture_mapper.analysis.dsm.opening import open_surface
 
-    return open_surface(job, dsm, result.frame, result.area, result["traces"].geometry, settings)
+    return open_surface(job, dsm, result.frame, result.area, result.shapes, settings)
 
 
 @contextmanager
@@ -68,6 +75,8 @@ def open_exposure(
     with ExitStack() as files:
         with job.part(0.0, 0.4):
             result = fresh_result(job, path, output, **options)
+        if result.has_only_facets:
+            raise no_traces(path, "sample")
         if result.area.outline.is_empty:
             raise InputError(f"{path} has no mapped area to sample; give one with --area.")
         with job.part(0.4, 0.5):

@@ -8,7 +8,7 @@ from pathlib import Path
 import shapely
 
 from fracture_mapper import __version__
-from fracture_mapper.commands.refresh import fresh_result
+from fracture_mapper.commands.refresh import fresh_result, no_traces
 from fracture_mapper.core.errors import InputError
 from fracture_mapper.core.job import Job, Summary
 from fracture_mapper.geometry.crs import as_crs, reproject
@@ -22,6 +22,7 @@ _ON_THE_MAP = {  # from the top down
     "traces": "Traces",
     "readings": "Compass reading",
     "domains": "Domain",
+    "facets": "Exposed face, by set",
     "broken_zones": "Broken zone",
     "cover": "Cover",
     "area": "Mapped rock",
@@ -42,6 +43,8 @@ def sheet(
 ) -> Summary:
     with job.part(0.0, 0.5):
         source, shown = fresh_result(job, result, output), result
+    if source.has_only_facets:
+        raise no_traces(result, "draw")
     view = SheetView.of(source, paper)
     if not view:
         raise InputError(

@@ -22,6 +22,7 @@ from fracture_mapper.analysis.rock_mass.observed import given_in, updated
 from fracture_mapper.analysis.sets.rules import SetRule
 from fracture_mapper.analysis.site import Site
 from fracture_mapper.commands.site_area import overlaps, read_area, read_polygons_over
+from fracture_mapper.commands.site_facets import NONE, stored_facets
 from fracture_mapper.commands.site_field import hidden_planes, site_domains, site_readings
 from fracture_mapper.commands.site_typed import read_typed
 from fracture_mapper.core.errors import InputError, OptionError
@@ -54,6 +55,7 @@ class Options(msgspec.Struct, frozen=True, kw_only=True):
     dsm: Path | None = None
     dsm_unit: str | None = None
     dsm_noise: float | None = None
+    facets: str | None = None
     sets: str | None = None
     set_field: str | None = None
     snap: float | None = None
@@ -119,6 +121,7 @@ def read_site(job: Job, path: Path, options: Options) -> tuple[Site, Path | None
         frame_of(options.image or path, traces.crs, traces.geometry[:1], settings)
     area = read_area(job, traces, home, earlier, image, options.area)
     site = Site(path, traces, area, settings, earlier.settings if earlier else None, typed)
+    site = replace(site, facets=stored_facets(earlier, site))
     return _with_field_data(job, site, home, earlier, options), image, dsm
 
 
@@ -132,7 +135,7 @@ def _with_field_data(
     return replace(
         site,
         readings=readings,
-        hidden=hidden_planes(earlier) if readings else {},
+        hidden=hidden_planes(earlier),
         domains=site_domains(job, home, ground, options.domains),
     )
 
@@ -165,6 +168,8 @@ def _with_options(settings: Settings, options: Options) -> Settings:
         settings = changed(settings, face=None)
     if options.dsm:
         settings = changed(settings, dsm_unit=None, dsm_noise=None)
+    if options.facets:
+        settings = changed(settings, facets=NONE if options.facets == NONE else None)
     settings = changed(settings, observed=updated(settings.observed, options.observed))
     given = {name: getattr(options, name) for name in _AS_GIVEN}
     return changed(settings, **{name: v for name, v in given.items() if v is not None})

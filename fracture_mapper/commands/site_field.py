@@ -96,12 +96,12 @@ def site_domains(job: Job, home: Path | None, over: Layer, given: Path | None) -
 
 
 def hidden_planes(earlier: Result | None) -> dict[int, Floats]:
-    """The poles of a result's sets that only readings show, by which they are known again."""
+    """The poles of a result's sets that faces or readings alone may show, to know them again."""
     rows = earlier["sets"].rows() if earlier and "sets" in earlier else []
     return {
         row["set_id"]: normal(row["dip_deg"], row["dip_direction_deg"])
         for row in rows
-        if row.get("count") == 0 and has_plane(row)
+        if (row.get("count") == 0 or row.get("facet_count")) and has_plane(row)
     }
 
 

@@ -5,6 +5,7 @@ QGIS imports this package, so it uses the standard library alone and runs on Pyt
 
 from .analysis import ANALYSE
 from .detection import DETECT
+from .facets import FACETS
 from .learning import COMPARE, EVALUATE, TRAIN
 from .mapping import DEMO, DOCTOR, MAP
 from .papers import ENHANCE, SEGMENTS, TIPS
@@ -18,6 +19,7 @@ OPERATIONS = {
     operation.name: operation
     for operation in (
         MAP,
+        FACETS,
         DETECT,
         TRACE,
         FOLLOW,

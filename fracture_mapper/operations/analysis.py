@@ -49,6 +49,10 @@ SURFACE = Parameter(
     choices=("plan", "face"),
     advanced=True,
 )
+FACETS_LAYERS = (
+    OutputLayer("facets", "Exposed faces"),
+    OutputLayer("facets_3d", "Exposed faces in 3D", load=False),
+)
 
 ANALYSE = Operation(
     name="analyse",
@@ -65,6 +69,15 @@ ANALYSE = Operation(
         AREA,
         PIXEL_SIZE,
         *SURFACE_OPTIONS,
+        Parameter(
+            "facets",
+            Kind.CHOICE,
+            "Exposed faces in the DSM",
+            "auto, the default, uses the joint faces that the DSM shows together with the traces, "
+            "less any that you have deleted. afresh brings those back, and none uses traces alone.",
+            choices=("auto", "afresh", "none"),
+            advanced=True,
+        ),
         *FIELD_OPTIONS,
         Parameter(
             "sets",
@@ -131,6 +144,7 @@ ANALYSE = Operation(
         OutputLayer("traces", "Traces"),
         OutputLayer("traces_3d", "3D traces", load=False),
         OutputLayer("branches", "Branches", load=False),
+        *FACETS_LAYERS,
         OutputLayer("broken_zones", "Broken zones"),
         OutputLayer("cover", "Cover"),
         OutputLayer("domains", "Domains"),

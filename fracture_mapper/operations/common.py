@@ -12,7 +12,7 @@ RESULT = Parameter(
     "result",
     Kind.RESULT,
     "Result",
-    "A GeoPackage written by map or analyse.",
+    "A GeoPackage written by map, analyse or facets.",
     required=True,
     suffixes=(".gpkg",),
 )

@@ -192,9 +192,9 @@ EXPORT = Operation(
     name="export",
     title="Export",
     group="Products",
-    help="Writes a layer as CSV, the traces as DXF with a layer for each set or as FracPaQ "
-    "nodes, the planes and readings as a CSV for Dips, or each set's inputs to a fracture network "
-    "model (dfn)." + _FRESH,
+    help="Writes a layer as CSV, the traces and faces as DXF with layers for each set, the traces "
+    "as FracPaQ nodes, every plane with its X, Y and Z as a CSV for Dips, or each set's inputs "
+    "to a fracture network model (dfn)." + _FRESH,
     function="fracture_mapper.commands.export:export",
     input=RESULT,
     output=Parameter(
@@ -218,8 +218,8 @@ EXPORT = Operation(
             "layer",
             Kind.TEXT,
             "Layer",
-            "Such as sets, readings, domains or intensity. The default is traces: for DXF "
-            "traces_3d if the result has them, and for Dips with the readings.",
+            "Such as sets, facets, readings, domains or intensity. The default is traces: for DXF "
+            "in 3D and with the faces, if there are any, and for Dips with faces and readings.",
             metavar="NAME",
             advanced=True,
         ),

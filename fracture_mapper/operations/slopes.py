@@ -8,6 +8,14 @@ from .schema import Headline, Kind, Operation, OutputLayer, Parameter
 ORIENTATION = "DIP/DIPDIRECTION"
 METRES_PER_UNIT = {"m": 1.0, "cm": 0.01, "mm": 0.001, "ft": 0.3048}
 
+DSM_UNIT = Parameter(
+    "dsm_unit",
+    Kind.CHOICE,
+    "Unit of the DSM's values",
+    "The default is the unit that the DSM declares, or else the unit of its CRS, or metres.",
+    choices=tuple(METRES_PER_UNIT),
+    advanced=True,
+)
 SURFACE_OPTIONS = (
     Parameter(
         "dsm",
@@ -17,14 +25,7 @@ SURFACE_OPTIONS = (
         "direction, and lengths and areas along the surface.",
         metavar="RASTER",
     ),
-    Parameter(
-        "dsm_unit",
-        Kind.CHOICE,
-        "Unit of the DSM's values",
-        "The default is the unit that the DSM declares, or else the unit of its CRS, or metres.",
-        choices=tuple(METRES_PER_UNIT),
-        advanced=True,
-    ),
+    DSM_UNIT,
     Parameter(
         "dsm_noise",
         Kind.NUMBER,

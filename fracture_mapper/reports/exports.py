@@ -17,7 +17,7 @@ import shapely
 from pyogrio import raw
 
 from fracture_mapper.analysis.kinematics.joints import readings_of
-from fracture_mapper.core.arrays import Column
+from fracture_mapper.core.arrays import Column, Floats, Shapes
 from fracture_mapper.core.errors import InputError, OptionError
 from fracture_mapper.core.layers import Layer, plain
 from fracture_mapper.core.progress import Progress
@@ -30,7 +30,8 @@ from fracture_mapper.results.result import Result
 from fracture_mapper.results.styles import set_name
 from fracture_mapper.results.typed import MARK, PLANE, WRITTEN
 
-OUTLINED = ("area", "cover", "broken_zones")  # polygons that DXF takes as closed lines
+FACES = ("facets_3d", "facets")  # the first that a result has is in the world's coordinates
+OUTLINED = ("area", "cover", "broken_zones", *FACES)  # polygons that DXF takes as closed lines
 _GREY_PEN = "PEN(c:#999999)"
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n")
 _DXF_UNITS = {"METERS": 1.0, "CENTIMETERS": 0.01, "MILLIMETERS": 0.001, "INCHES": 0.0254}
@@ -42,6 +43,9 @@ _NOTABLE_TURN_DEG = 1.0
 _BATCH = 10_000
 _FOR_DIPS = {"Trace": "trace_id", "Length m": "length_m", "Aperture mm": "aperture_mm"}
 _FOR_DIPS |= {"Reading": "reading_id", "Domain": "domain"}
+_OF_FACES = {"Face": "facet_id", "Length m": "extent_m", "Area m2": "area_m2"}
+_SOURCES = {"traces": "trace", "facets": "face", "readings": "reading"}
+_LAST_FOR_DIPS = ("Source", "X", "Y", "Z")
 
 
 def within_area(progress: Progress, result: Result, name: str) -> Layer:
@@ -82,12 +86,12 @@ def write_layer(progress: Progress, output: Path, layer: Layer) -> int:
 def write_dips(
     progress: Progress, output: Path, path: Path, result: Result, name: str | None
 ) -> int:
-    """The planes of a layer or, if none is named, of the traces and the readings."""
-    is_other = name not in (None, "traces", "traces_3d")
-    layers = {name or "traces": result[str(name)] if is_other else result.fractures}
-    if not name and len(readings := readings_of(result)):
-        layers["readings"] = readings
-    tables = {own: _dips_table(result, layer) for own, layer in layers.items()}
+    """The planes of a layer or, if none is named, of the traces, the faces and the readings."""
+    layers = {"traces": result.fractures, "facets": result.facets, "readings": readings_of(result)}
+    if name:
+        own = name.removesuffix("_3d")
+        layers = {own: layers[own] if own in ("traces", "facets") else result[name]}
+    tables = {own: _dips_table(result, own, layer) for own, layer in layers.items()}
     if not any(map(len, tables.values())):
         raise InputError(
             f"{path} has no dips in {name or 'traces'}; run analyse with --readings or a --dsm "
@@ -99,24 +103,46 @@ def write_dips(
                 f"{unknown} of the {len(layer)} rows of {own} have no plane, and were left out."
             )
     rows = [row for table in tables.values() for row in table.rows()]
-    titles = dict.fromkeys(
-        (t for table in tables.values() if len(table) for t in table.columns), str
-    )
-    return _write_csv(progress, output, Layer.table(rows, titles), "utf-8")
+    titles = dict.fromkeys(t for table in tables.values() if len(table) for t in table.columns)
+    ordered = dict.fromkeys(sorted(titles, key=lambda title: title in _LAST_FOR_DIPS), str)
+    return _write_csv(progress, output, Layer.table(rows, ordered), "utf-8")
 
 
-def _dips_table(result: Result, layer: Layer) -> Layer:
+def _dips_table(result: Result, name: str, layer: Layer) -> Layer:
     dip, direction = (layer.columns.get(field, np.full(len(layer), np.nan)) for field in PLANE)
     columns = {"Dip": dip.round(2), "Dip Direction": direction.round(2) % 360}
     if "set_id" in layer.columns:
-        columns["Set"] = _by_set(
-            layer, {r["set_id"]: set_name(r) for r in result["sets"].rows()}, ""
-        )
-    columns |= {title: layer[field] for title, field in _FOR_DIPS.items() if field in layer.columns}
+        rows = [{"set_id": 0}, *result["sets"].rows()]
+        columns["Set"] = _by_set(layer, {row["set_id"]: set_name(row) for row in rows}, "")
+    titles = _FOR_DIPS | (_OF_FACES if name == "facets" else {})
+    columns |= {title: layer[field] for title, field in titles.items() if field in layer.columns}
     known = np.isfinite(dip + direction)
     if MARK in layer.columns and layer[MARK][known].astype(bool).any():
         columns["Typed"] = layer[MARK]
+    if name in _SOURCES:
+        columns["Source"] = np.full(len(layer), _SOURCES[name], object)
+        columns |= dict(zip("XYZ", _places(result, name, layer).round(9).T, strict=True))
     return Layer(columns).take(known)
+
+
+def _places(result: Result, name: str, layer: Layer) -> Floats:
+    """Where each plane was measured: in the cloud's coordinates, or else in the map's."""
+    if name == "facets":
+        return np.column_stack([layer[axis] for axis in "xyz"])
+    places = np.full((len(layer), 3), np.nan)
+    lines = result["traces_3d" if "traces_3d" in result else "traces"]
+    if name == "traces":
+        rows = {number: row for row, number in enumerate(plain(lines["trace_id"]))}
+        own = np.array([rows.get(number, -1) for number in plain(layer["trace_id"])], np.intp)
+        shapes = np.append(lines.geometry, np.array([None]))[own]
+        points = shapely.line_interpolate_point(shapes, 0.5, normalized=True)
+    elif layer.kind and lines.crs == result.frame.crs:
+        points = layer.geometry
+    else:  # a place on a face orthophoto is none in its cloud
+        return places
+    found, row = shapely.get_coordinates(points, include_z=True, return_index=True)
+    places[row] = found
+    return places
 
 
 def _write_csv(progress: Progress, output: Path, table: Layer, encoding: str) -> int:
@@ -136,36 +162,30 @@ def _as_text(value: Any) -> Any:
     return f"'{value}" if runs else value
 
 
-def write_dxf(progress: Progress, output: Path, result: Result, name: str) -> int:
-    """In the layer's own coordinates, so that it overlays the survey's other drawings."""
-    frame, layer = result.frame, within_area(progress, result, name)
-    if layer.crs != frame.crs:  # a point cloud's, in which no CRS means metres
-        scale = None if layer.crs else 1.0
-        frame = Frame.of(result.path, layer.crs, layer.geometry, metres_per_unit=scale)
+def write_dxf(progress: Progress, output: Path, result: Result, drawn: list[str]) -> int:
+    """Layers of one CRS, in their own coordinates, so that they overlay the survey's drawings."""
+    frame, layers = result.frame, {name: within_area(progress, result, name) for name in drawn}
+    if (crs := layers[drawn[0]].crs) != frame.crs:  # a point cloud's, in which no CRS means metres
+        shapes = np.concatenate([layer.geometry for layer in layers.values()])
+        frame = Frame.of(result.path, crs, shapes, metres_per_unit=None if crs else 1.0)
     units = _dxf_units(frame)
     if units is None:
         progress.warn(
             f"{output.name} keeps the map's coordinates, which are not ground metres or feet, so "
             "lengths measured in CAD will not be true; use length_m, or a projected CRS."
         )
-    if name in OUTLINED:
-        lines, rows = single_parts(shapely.boundary(layer.geometry))
-        names, pens = (np.full(len(layer), text, object) for text in (name, _GREY_PEN))
-    else:
-        lines, rows = single_parts(layer.geometry)
-        sets = {row["set_id"]: row for row in result["sets"].rows()}
-        names = _by_set(layer, {n: _cad_layer(row) for n, row in sets.items()}, "Not measured")
-        pens = _by_set(layer, {n: f"PEN(c:{colour_of(row)})" for n, row in sets.items()}, _GREY_PEN)
+    entities = (_entities(result, name, layer) for name, layer in layers.items())
+    lines, names, pens = map(np.concatenate, zip(*entities, strict=True))
     progress.progress(0.3, "Writing DXF")
     # OGR writes the DXF of 2004, whose one code page cannot hold every name. That of 2007 is the
     # same but in UTF-8, so the names go in afterwards.
-    spelled, number = np.unique(names[rows].astype(str), return_inverse=True)
+    spelled, number = np.unique(names.astype(str), return_inverse=True)
     stand_ins, drawing = np.array([f"@{n}@" for n in range(len(spelled))], object), io.BytesIO()
     with warnings.catch_warnings(action="ignore"):  # that DXF has no CRS
         raw.write(
             drawing,
             shapely.to_wkb(lines),
-            [stand_ins[number], pens[rows]],
+            [stand_ins[number], pens],
             ["Layer", "OGR_STYLE"],
             driver="DXF",
             geometry_type="Unknown",
@@ -174,6 +194,20 @@ def write_dxf(progress: Progress, output: Path, result: Result, name: str) -> in
     content = drawing.getvalue().replace(b"AC1018", b"AC1021", 1)
     output.write_bytes(re.sub(rb"@(\d+)@", lambda n: str(spelled[int(n[1])]).encode(), content))
     return len(lines)
+
+
+def _entities(result: Result, name: str, layer: Layer) -> tuple[Shapes, Column, Column]:
+    """A layer's lines, each with its layer in CAD and its pen."""
+    lines, rows = single_parts(
+        shapely.boundary(layer.geometry) if name in OUTLINED else layer.geometry
+    )
+    if name in OUTLINED and name not in FACES:
+        return lines, np.full(len(lines), name, object), np.full(len(lines), _GREY_PEN, object)
+    sets = {0: {"set_id": 0}} | {row["set_id"]: row for row in result["sets"].rows()}
+    ending = " faces" * (name in FACES)
+    names = _by_set(layer, {n: _cad_layer(row) + ending for n, row in sets.items()}, "Not measured")
+    pens = _by_set(layer, {n: f"PEN(c:{colour_of(row)})" for n, row in sets.items()}, _GREY_PEN)
+    return lines, names[rows], pens[rows]
 
 
 def _dxf_units(frame: Frame) -> str | None:
@@ -188,7 +222,7 @@ def _dxf_units(frame: Frame) -> str | None:
 def _cad_layer(row: Mapping[str, Any]) -> str:
     """The number keeps apart names that CAD, which ignores case and some marks, would not."""
     name, number = _NOT_IN_CAD_NAMES.sub("_", set_name(row)), f"J{row['set_id']}"
-    return name if name == number or not row["set_id"] else f"{number} {name}"[:255]
+    return name if name == number or not row["set_id"] else f"{number} {name}"[:249]
 
 
 def write_fracpaq(progress: Progress, output: Path, result: Result, layer: Layer) -> int:

@@ -47,6 +47,7 @@ def facts(result: Result) -> dict[str, Any] | None:
             # Format 1 stored 0 whatever had been left unscreened.
             "ruled_out": summary[COUNTS[mode]] == 0 and not unsolved,
             "traces_only": summary[f"{mode}_traces"] and not summary[COUNTS[mode]],
+            "faces_only": summary[f"{mode}_facets"] and not summary[COUNTS[mode]],
             "if_dips": [
                 {"name": row["name"], "dips": dips, "share": row[f"{mode}_dip_share"]}
                 for row in sets + pairs

@@ -11,27 +11,36 @@ import shapely
 from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
 from matplotlib.collections import PathCollection
-from matplotlib.colors import BoundaryNorm, LinearSegmentedColormap, ListedColormap, Normalize
+from matplotlib.colors import (
+    BoundaryNorm,
+    LinearSegmentedColormap,
+    ListedColormap,
+    Normalize,
+    to_rgb,
+)
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
-from matplotlib.patches import PathPatch, Rectangle
+from matplotlib.patches import Patch, PathPatch, Rectangle
 from matplotlib.path import Path
 from matplotlib.transforms import Affine2D
 
+from fracture_mapper.analysis.facets.faces import Faces
 from fracture_mapper.analysis.sampling.cells import Cells
 from fracture_mapper.analysis.sampling.exposure import Exposure, round_size
-from fracture_mapper.core.arrays import Floats, Shapes
+from fracture_mapper.core.arrays import Floats, Indices, Shapes
 from fracture_mapper.core.layers import Row
 from fracture_mapper.geometry.crs import on_earth
-from fracture_mapper.geometry.frame import PLAN, Frame
+from fracture_mapper.geometry.frame import FACE, PLAN, Frame
+from fracture_mapper.geometry.poles import dip_and_direction, face_axes, principal_axes
 from fracture_mapper.geometry.shapes import polygon_parts
 from fracture_mapper.reports.backdrop import Backdrop
+from fracture_mapper.reports.colours import set_colours
 from fracture_mapper.reports.drawing import INK, PAGE_WIDTH_IN, is_drawable, shortened
 from fracture_mapper.results import palette
 from fracture_mapper.results.fields.kinematics import DIRECT, MODES, PLANAR, TOPPLING, WEDGE
 from fracture_mapper.results.kinematic_styles import MODE_COLOURS, UNSCREENED
 from fracture_mapper.results.result import Result
-from fracture_mapper.results.styles import set_label, set_name
+from fracture_mapper.results.styles import set_label, set_name, set_plane_label
 
 _ROCK = "#F0EEE9"
 _MARGIN = 0.015
@@ -44,6 +53,7 @@ _DOTS_ACROSS = 4000
 _MOST_VECTOR_LINES = 20_000
 _MOST_LINES_OVER_CELLS = 3000
 _MOST_NAMED_DOMAINS = 30
+_STEEPEST_IN_PLAN_DEG = 20.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,7 +67,10 @@ class MapView:
     @classmethod
     def of(cls, exposure: Exposure) -> MapView | None:
         """Around the area, or None if there is nothing to show."""
-        frame, shapes = exposure.frame, np.append(exposure.lines, exposure.outline)
+        return cls.around(exposure.frame, np.append(exposure.lines, exposure.outline))
+
+    @classmethod
+    def around(cls, frame: Frame, shapes: Shapes) -> MapView | None:
         points = _upright(frame, frame.points_to_map(shapely.get_coordinates(shapes)))
         if not len(points):
             return None
@@ -128,6 +141,66 @@ def trace_map(
         keys = [*handles[: len(named)], *zones]
         figure.legend(keys, labels, loc="lower center", ncols=_LEGEND_COLUMNS, borderpad=0)
     return figure
+
+
+def facet_map(view: MapView | None, result: Result, exposure: Exposure) -> Figure | None:
+    """The exposed faces by set: on the map of the traces, or else as seen square on."""
+    faces = result.facets
+    if not faces:
+        return None
+    shapes = result.frame.to_ground(faces.geometry)
+    if view is None:
+        seen, shapes, order = _square_on(result)
+        view, shapes, faces = MapView.around(seen, shapes), shapes[order], faces.take(order)
+    if view is None:
+        return None
+    rows = [row for row in result["sets"].rows() if row["set_id"] and row["facet_count"]]
+    colours = set_colours(result) | {0: palette.RANDOM_FILL}
+    labels = {r["set_id"]: set_plane_label(r | {"name": _legend_name(r)}) for r in rows}
+    labels |= {0: "In no set"} if (faces["set_id"] == 0).any() else {}
+    figure, axes = _sheet(view, 4.6, math.ceil(len(labels) / _LEGEND_COLUMNS) * _LEGEND_ROW_IN)
+    if not exposure.rock.is_empty:
+        axes.add_artist(PathPatch(view.path(exposure.rock), fc=_ROCK, lw=0))
+    for patch in _zone_patches(view, exposure):
+        axes.add_artist(patch)
+    rings, face = shapely.get_rings(shapely.orient_polygons(shapes), return_index=True)
+    by_face = np.split(rings, np.flatnonzero(np.diff(face)) + 1)
+    inks = [colours[n] for n in faces["set_id"].tolist()]
+    drawn = PathCollection(
+        [view.paths(own)[0] for own in by_face],
+        facecolors=[0.35 + 0.65 * np.array(to_rgb(ink)) for ink in inks],
+        edgecolors=inks,
+        linewidths=0.5,
+        joinstyle="round",
+        rasterized=len(faces) > _MOST_LINES_OVER_CELLS,
+    )
+    axes.add_collection(drawn, autolim=False)
+    if len(exposure.lines) <= _MOST_LINES_OVER_CELLS:
+        _draw_lines(axes, view, exposure.lines, "#1F293399", 0.3)
+    keys = [Patch(fc=colours[n], label=label) for n, label in labels.items()]
+    figure.legend(handles=keys, loc="lower center", ncols=_LEGEND_COLUMNS, borderpad=0)
+    return figure
+
+
+def mean_plane(result: Result) -> tuple[float, float] | None:
+    """Of its exposed faces' corners, unless they lie so flat that a plan shows them."""
+    corners = shapely.get_coordinates(
+        Faces.of(result.facets, result.frame).outlines, include_z=True
+    )
+    pole = principal_axes(corners - corners.mean(axis=0), np.ones(len(corners)))[1][0]
+    dip, direction = map(float, dip_and_direction(pole @ np.asarray(result.frame.axes)))
+    return (dip, direction) if dip > _STEEPEST_IN_PLAN_DEG or result.frame.surface != PLAN else None
+
+
+def _square_on(result: Result) -> tuple[Frame, Shapes, Indices]:
+    """A frame to draw the faces in, their outlines in it, and their order from back to front."""
+    frame, faces = result.frame, Faces.of(result.facets, result.frame)
+    if not (plane := mean_plane(result)):
+        return frame, shapely.force_2d(faces.outlines), np.argsort(faces.centres[:, 2])
+    axes = face_axes(*plane) @ np.transpose(np.asarray(frame.axes))
+    shapes = shapely.transform(faces.outlines, lambda points: points @ axes.T, include_z=True)
+    seen = Frame(None, (0.0, 0.0), FACE, metres_per_unit=1.0)
+    return seen, shapely.force_2d(shapes), np.argsort(faces.centres @ axes[2])
 
 
 def _legend_name(row: Row) -> str:

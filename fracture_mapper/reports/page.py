@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure
 
+from fracture_mapper.analysis.joints.sets import FACETS
 from fracture_mapper.analysis.sampling.cells import Cells, measure_cells
 from fracture_mapper.analysis.sampling.exposure import Exposure
 from fracture_mapper.analysis.sets.directions import SURE
@@ -48,7 +49,7 @@ _IN_WORDS = {
     "aperture_mm": "aperture",
     "aperture_max_mm": "greatest aperture",
 }
-_TOLD_IN_WORDS = (*FILES, "model", "surface", "face", "set_field", "sets")
+_TOLD_IN_WORDS = (*FILES, "model", "surface", "face", "set_field", "sets", "facets")
 
 
 def contents(
@@ -89,8 +90,10 @@ def _drawings(
 ) -> Drawings:
     traced = [row for row in result["sets"].rows() if row["count"]]
     spaced = [row for row in traced if sampled and row["spacing_median_m"] is not None]
+    spaced = [row for row in spaced if row["spacing_source"] != FACETS]
     return {
         "map": lambda: maps.trace_map(view, exposure, traced, backdrop) if view else None,
+        "faces": lambda: maps.facet_map(view, result, exposure),
         "rose": lambda: charts.rose(result, exposure),
         "stereonet": lambda: stereonet(result),
         "lengths": lambda: charts.length_histogram(result),
@@ -151,13 +154,25 @@ def _narrow_limit(traces: Layer) -> float | None:
     return float(np.median(limits)) if len(limits) else None
 
 
+def _faces(result: Result) -> Row:
+    faces = result.facets
+    return {
+        "count": len(faces),
+        "strays": int((faces["set_id"] == 0).sum()) if faces else 0,
+        "deleted": int(result["facet_record"]["deleted"].sum()) if "facet_record" in result else 0,
+        "source": result.settings.facet_source,
+        "alone": result.has_only_facets,
+        "seen_on": maps.mean_plane(result) if faces and result.has_only_facets else None,
+    }
+
+
 def _facts(result: Result, directions: Layer | None) -> dict[str, Any]:
     """What the page says, as plain values."""
     settings, traces = result.settings.record(), result.fractures
     sought_cover = result.summary["cover_share"] or settings.get("cover") == "auto"
 
-    def greatest(field: str, set_id: int) -> float | None:
-        values = traces[field][(traces["set_id"] == set_id) & np.isfinite(traces[field])]
+    def greatest(field: str, set_id: int, layer: Layer = traces) -> float | None:
+        values = layer[field][(layer["set_id"] == set_id) & np.isfinite(layer[field])]
         return float(values.max()) if len(values) else None
 
     sets = [
@@ -170,12 +185,17 @@ def _facts(result: Result, directions: Layer | None) -> dict[str, Any]:
             "colour": colour_of(row),
             "direction": set_direction(row),
             "doubtful": (row.get("chance") or 0) > SURE,
-            "longest_m": greatest("length_m", row["set_id"]),
+            "longest_trace_m": greatest("length_m", row["set_id"]),
+            "longest_face_m": greatest("joint_extent_m", row["set_id"], result.facets),
             "widest_mm": greatest("aperture_mm", row["set_id"]),
         }
         for row in result["sets"].rows()
     ]
+    for row in sets:  # a set that nothing shows may still have been given a persistence
+        lengths = row["longest_trace_m"], row["longest_face_m"] if row["set_id"] else None
+        row["longest_m"] = max(filter(None, lengths), default=row["persistence_m"])
     return {
+        "faces": _faces(result),
         "result": result,
         "summary": result.summary,
         "frame": result.frame,
@@ -193,7 +213,7 @@ def _facts(result: Result, directions: Layer | None) -> dict[str, Any]:
         "modal_persistence": result.summary.get("format_version") == 1,
         "all_cover": result.area.is_all_cover,
         "has_broken": not result.area.broken.is_empty,
-        "hull": result.summary["area_source"] == HULL,
+        "hull": result.summary["area_source"] == HULL and not result.has_only_facets,
         "automatic_count": int(np.isfinite(traces["confidence"]).sum()),
         "aperture_count": int(np.isfinite(traces["aperture_mm"]).sum()),
         "narrow_count": int((traces["aperture_class"] == BELOW_RESOLUTION).sum()),

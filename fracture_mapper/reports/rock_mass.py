@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 
 from fracture_mapper.analysis.domains import rate_domain
-from fracture_mapper.analysis.joints.reading_groups import SAME_SET_DEG
+from fracture_mapper.analysis.facets.measures import has_stray_faces
+from fracture_mapper.analysis.joints.sets import SAME_SET_DEG
 from fracture_mapper.analysis.kinematics.joints import readings_of
 from fracture_mapper.analysis.rock_mass.dfn import dfn_inputs
 from fracture_mapper.analysis.rock_mass.observed import of_domain, updated
@@ -35,7 +36,7 @@ def facts(result: Result, sets: list[Row], directions: Layer | None, given: Row)
         result.settings.is_binned,
         (summary["set_count_high"] or summary["set_count"]) - summary["set_count"],
         summary["set_count"] - listed + _distinct(further, sets),
-        has_strays(readings),
+        has_strays(readings) or has_stray_faces(result.facets["set_id"], result.facets["area_m2"]),
     )
     mass = summary | ratings.mass_fields()
     mass["censored_share"] = float(ratio(summary["censored_count"], summary["trace_count"]))

@@ -49,7 +49,7 @@ def contents(result: Result, view: SheetView, hidden: Collection[int]) -> dict[s
     sets: list[Row] = [
         row | {"name": shortened(set_name(row), _LONGEST_NAME)} for row in result["sets"].rows()
     ]
-    mapped = (row for row in sets if row["set_id"] and row["count"])  # others have only readings
+    mapped = (row for row in sets if row["set_id"] and row["count"])  # others leave no traces
     by_share = sorted(mapped, key=lambda row: -row["length_share"])
     lesser = by_share[_MOST_SETS:] if len(by_share) > _MOST_SETS + 1 else []
     main = [row for row in sets if row not in lesser]
@@ -140,6 +140,7 @@ def _table(result: Result, main: Sequence[Row], lesser: Sequence[Row]) -> list[l
     if lesser:
         rows.append(_together(lesser))
     whole = {"count": result.summary["trace_count"], "p21": result.summary["p21"]}
+    whole["facet_count"] = result.summary["facet_count"] or None
     rows.append({"set_id": 0, "name": "All", **whole})
     angle = "Azimuth" if result.frame.surface == PLAN else "Rake"
     columns = {
@@ -147,6 +148,7 @@ def _table(result: Result, main: Sequence[Row], lesser: Sequence[Row]) -> list[l
         angle: [set_direction(r) + " ?" * ((r.get("chance") or 0) > SURE) for r in rows],
         "Dip/\ndip dir.": [_plane(row) for row in rows],
         "Traces": [number(row["count"]) for row in rows],
+        "Faces": [number(r.get("facet_count") if whole["facet_count"] else None) for r in rows],
         "Length\nshare": [percent(row.get("length_share")) for row in rows],
         "Spacing\n(m)": [_spacing(row) for row in rows],
         "Persist.\n(m)": [_size(row, "persistence_m") for row in rows],
@@ -160,7 +162,7 @@ def _table(result: Result, main: Sequence[Row], lesser: Sequence[Row]) -> list[l
 
 def _together(lesser: Sequence[Row]) -> Row:
     """One row for several sets, with their closest spacing, which might govern."""
-    added = ("count", "length_share", "p21")
+    added = ("count", "facet_count", "length_share", "p21")
     sums = {name: sum(row[name] or 0 for row in lesser) or None for name in added}
     spaced = [row for row in lesser if row["spacing_m"] is not None]
     closest = min(spaced, key=lambda row: row["spacing_m"], default=None)

@@ -50,7 +50,7 @@ def stereonet(result: Result) -> Figure | None:
     sets = [row for row in sets if has_plane(row)]
     readings, colours = readings_of(result), set_colours(result)
     readings = readings.take(~np.ma.getmaskarray(readings["set_id"]))
-    if not (len(fitted) or sets or unsolved or len(readings)):
+    if not (len(fitted) or sets or unsolved or len(readings) or result.facets):
         return None
     fitted = fitted[:: len(fitted) // _MOST_POLES + 1]
     poles = normal(traces["dip_deg"][fitted], traces["dip_direction_deg"][fitted])
@@ -59,8 +59,16 @@ def stereonet(result: Result) -> Figure | None:
     _draw_net(axes)
     legend: list[Artist] = []
     readings = readings.take(np.arange(0, len(readings), len(readings) // _MOST_POLES + 1))
-    if len(poles) or len(readings) >= _FEWEST_CONTOURED:
-        _draw_contours(figure, axes, np.vstack([poles, poles_of(readings)]))
+    faces = result.facets.take(np.argsort(-result.facets["area_m2"])[:_MOST_POLES])
+    if len(poles) or len(readings) + len(faces) >= _FEWEST_CONTOURED:
+        _draw_contours(figure, axes, np.vstack([poles, poles_of(faces), poles_of(readings)]))
+    if len(faces):
+        rims = [colours[n] for n in faces["set_id"].tolist()]
+        sizes = np.maximum(30 * np.sqrt(faces["area_m2"] / faces["area_m2"].max()), 3)
+        east, north = equal_area(poles_of(faces)).T
+        axes.scatter(east, north, s=sizes, fc="none", ec=rims, marker="D", lw=0.6, zorder=4)
+        look: dict[str, Any] = {"ms": 4, "mfc": "none", "mew": 0.6, "color": RANDOM}
+        legend += axes.plot([], [], "D", label="Pole of a face, by size", **look)
     if len(poles):
         dots = [colours[n] for n in np.ma.filled(traces["set_id"], 0)[fitted]]
         east, north = equal_area(poles).T

@@ -20,9 +20,11 @@ _FIRST = {
         *("persistence", "confidence"),
     ),
     "sets": (
-        *("set_id", "name", *_ORIENTATION, "count", "length_share", "spacing_m", "spacing_class"),
+        *("set_id", "name", *_ORIENTATION, "count", "facet_count", "length_share"),
+        *("spacing_m", "spacing_class"),
         *("persistence_m", "persistence", "aperture_mm", "aperture_class", "p21", "spread_deg"),
     ),
+    "facets": ("facet_id", "set_id", *_ORIENTATION, "area_m2", "extent_m", "misfit_mm"),
     "summary": ("area_m2", "trace_count", "set_count", "p21", "p20", "mean_length_m", "warnings"),
     "domains": ("domain_id", "domain", "p21", "rqd", "rmr", "q", "smr", "set_count"),
     "domain_sets": ("domain", "name", *_ORIENTATION, "spacing_m", "persistence_m", "p21"),
@@ -62,6 +64,8 @@ def _decimals(name: str, usual: float | None) -> int:
     """Enough for three digits of a usual value, be the site a specimen or a region."""
     if name in SHOWN_DECIMALS:
         return SHOWN_DECIMALS[name]
+    if name in ("x", "y", "z"):
+        return 8 if abs(usual or 0) <= 180 and name != "z" else 3  # they may be degrees
     if name.endswith("_deg"):
         return 1
     if not (usual and math.isfinite(usual)):

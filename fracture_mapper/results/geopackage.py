@@ -35,7 +35,7 @@ from fracture_mapper.results.typed import typed_sets
 
 RECORD = "gpkgext_fracture_mapper"  # the prefix keeps it out of lists of layers
 # Any change to these is the user's work. The rest are derived, and only a new field in them is.
-EDITABLE = ("traces", "area", "cover", "broken_zones", "sets", "readings", "domains")
+EDITABLE = ("traces", "area", "cover", "broken_zones", "sets", "readings", "domains", "facets")
 _FROM_SITE = ("readings", "domains")  # no run can make these again, edited or not
 _UNKNOWN = 1  # the origin of handwork, where nothing says which file it came from
 

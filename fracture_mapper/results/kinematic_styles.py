@@ -6,14 +6,15 @@ from pathlib import Path
 
 from fracture_mapper.results.fields.kinematics import DIRECT, MODES, PLANAR, TOPPLING, WEDGE
 from fracture_mapper.results.qml import Category, Style, Symbol, fill, hatch, line, store_styles
-from fracture_mapper.results.styles import TABLE, trace_styles
+from fracture_mapper.results.styles import TABLE, face_symbol, facet_styles, trace_styles
 
 MODE_COLOURS = {PLANAR: "#D7191C", WEDGE: "#F5A800", TOPPLING: "#5E3C99", DIRECT: "#0B7FAB"}
 UNSCREENED = "#7B8794"
+_ORDER = (PLANAR, TOPPLING, WEDGE, DIRECT)  # of several flags, that which needs fewest joints shows
 _HATCHES = {PLANAR: "b_diagonal", TOPPLING: "f_diagonal", DIRECT: "vertical"}
 
 
-def style_screening(path: Path) -> None:
+def style_screening(path: Path, has_facets: bool) -> None:
     zones = tuple(
         Category(mode, f"{label} possible", _zone_symbol(mode)) for mode, label in MODES.items()
     )
@@ -23,6 +24,8 @@ def style_screening(path: Path) -> None:
         "kinematic_gaps": [Style("Not screened", symbol=fill(UNSCREENED, 0.5, UNSCREENED))],
         **{f"kinematic_{name}": [TABLE] for name in ("sets", "wedges", "cuts", "summary")},
     }
+    if has_facets:
+        styles["facets"] = [_face_flag_style(), *facet_styles(path)]
     for layer, choices in styles.items():
         store_styles(path, layer, *choices)
 
@@ -34,19 +37,33 @@ def _zone_symbol(mode: str) -> Symbol:
 
 
 def _flag_style() -> Style:
-    """A trace with several flags shows the one that needs no second joint."""
-    order = (PLANAR, TOPPLING, WEDGE, DIRECT)
-    cases = " ".join(f"WHEN \"{mode}\" THEN '{mode}'" for mode in order)
     flagged = (
         Category(mode, MODES[mode], line(MODE_COLOURS[mode], 0.7, level=6 - rank))
-        for rank, mode in enumerate(order)
+        for rank, mode in enumerate(_ORDER)
     )
     others = (
         Category("none", "No failure found", line("#333333", 0.3, level=2)),
         Category("partly", "Partly screened", line(UNSCREENED, 0.3, dashed=True, level=2)),
         Category(None, "Not screened", line("#333333", 0.3, dashed=True)),
     )
-    known = [f'"{mode}" IS NOT NULL' for mode in order]
+    return Style("By failure mode", _verdict(), (*flagged, *others))
+
+
+def _face_flag_style() -> Style:
+    flagged = (
+        Category(mode, MODES[mode], face_symbol(MODE_COLOURS[mode], level=6 - rank))
+        for rank, mode in enumerate(_ORDER)
+    )
+    others = (
+        Category("none", "No failure found", fill(None, outline="#333333", width=0.25)),
+        Category(None, "Not fully screened", face_symbol(UNSCREENED)),
+    )
+    return Style("By failure mode", _verdict(), (*flagged, *others))
+
+
+def _verdict() -> str:
+    """An expression that gives a mode, none, partly or NULL."""
+    cases = " ".join(f"WHEN \"{mode}\" THEN '{mode}'" for mode in _ORDER)
+    known = [f'"{mode}" IS NOT NULL' for mode in _ORDER]
     clear = f"WHEN {' AND '.join(known)} THEN 'none' WHEN {' OR '.join(known)} THEN 'partly'"
-    expression = f"CASE {cases} {clear} END"
-    return Style("By failure mode", expression, (*flagged, *others))
+    return f"CASE {cases} {clear} END"

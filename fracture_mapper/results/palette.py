@@ -10,6 +10,7 @@ RANDOM = "#262626"
 RANDOM_FILL = "#A6A6A6"
 # No plant, soil or shadow has the violet of cover, and no set has the red of broken rock.
 COVER, COVER_EDGE, COVER_OPACITY = "#9E9AC8", "#54278F", 0.6
+FACE_OPACITY = 0.4
 BROKEN = "#C2003D"
 # Samples of matplotlib's plasma, whose lightness falls steadily, so it also prints in grey.
 _RAMP = ("#FDC328", "#F89540", "#E66C5C", "#CC4778", "#AA2395", "#7E03A8", "#4C02A1", "#0D0887")

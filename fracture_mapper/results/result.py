@@ -38,6 +38,8 @@ from fracture_mapper.results.rasters import find_raster, is_recorded
 from fracture_mapper.results.settings import File, Settings
 from fracture_mapper.results.styles import style_result
 
+NO_FACETS = Layer(table("facets", []).columns, kind="Polygon Z")
+
 
 @dataclass(frozen=True, eq=False)
 class Result:
@@ -92,8 +94,25 @@ class Result:
     @cached_property
     def frame(self) -> Frame:
         outline = self.area.outline
-        shapes = self["traces"].geometry if outline.is_empty else outline
+        shapes = self.shapes if outline.is_empty else outline
         return frame_of(self.path, self["area"].crs, shapes, self.settings)
+
+    @property
+    def shapes(self) -> Shapes:
+        """Its traces or, with none, its exposed faces: what places it if it has no area."""
+        return (self["traces"] or self.facets).geometry
+
+    @cached_property
+    def facets(self) -> Layer:
+        """The exposed faces that were measured, which may be none."""
+        if "facets" not in self:
+            return NO_FACETS
+        return self["facets"].take(~np.ma.getmaskarray(self["facets"]["set_id"]))
+
+    @property
+    def has_only_facets(self) -> bool:
+        """Whether it is a result of `facets`, in which no traces were sought or drawn."""
+        return bool(self.settings.facet_source and not self.summary["trace_count"])
 
     @cached_property
     def fractures(self) -> Layer:

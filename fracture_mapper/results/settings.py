@@ -31,6 +31,16 @@ class Trial(msgspec.Struct, frozen=True):
     ends: tuple[float, ...]  # the true ones, likewise
 
 
+class FacetSearch(msgspec.Struct, frozen=True):
+    """What the exposed faces were sought in."""
+
+    surface_m2: float | None
+    least_width_m: float | None
+    digest: str = ""  # of the DSM and the rock in it, to tell whether they must be sought again
+    source: str | None = None  # the file that `facets` was given; no traces were sought then
+    mean_plane: str | None = None  # of a cloud or mesh, as 60/180
+
+
 class Settings(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     image: str | None = None
     image_fingerprint: str | None = None
@@ -49,6 +59,8 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     snap: float | None = None
     sets: str | None = None
     set_field: str | None = None
+    facets: str | None = None  # "none" where the user wants no exposed faces
+    facet_search: FacetSearch | None = None
     hull_units: float | None = None  # the size of an area that is a hull, to tell if it is edited
     spatial_fields: tuple[str, ...] = ()  # the optional fields of `traces` that are ours
     model: str | None = None
@@ -71,6 +83,11 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     def is_binned(self) -> bool:
         """Whether the sets are only fixed bins of direction."""
         return str(self.sets).startswith("bins")
+
+    @property
+    def facet_source(self) -> str | None:
+        """The name of the cloud, mesh or DSM, in a result of `facets`."""
+        return self.facet_search.source if self.facet_search else None
 
     def record(self) -> dict[str, Any]:
         """The flat object that is stored."""

@@ -5,6 +5,7 @@ from __future__ import annotations
 import sqlite3
 from collections.abc import Mapping, Sequence
 from contextlib import closing
+from dataclasses import replace
 from itertools import pairwise
 from pathlib import Path
 from typing import Any
@@ -12,7 +13,17 @@ from typing import Any
 from fracture_mapper.geometry.poles import orientation_text
 from fracture_mapper.results import palette
 from fracture_mapper.results.classes import APERTURE_MM, BELOW_RESOLUTION, PERSISTENCE_M, Classes
-from fracture_mapper.results.qml import Category, Style, fill, hatch, line, marker, store_styles
+from fracture_mapper.results.qml import (
+    Category,
+    Range,
+    Style,
+    Symbol,
+    fill,
+    hatch,
+    line,
+    marker,
+    store_styles,
+)
 from fracture_mapper.results.templating import render
 from fracture_mapper.results.typed import has_plane
 
@@ -20,6 +31,7 @@ TABLE = Style("Table")
 # Past a few traces the lines get finer, or a dense map would hide its rock.
 _DOMINANT_WIDTH_MM, _FINEST_WIDTH_MM, _FEW_TRACES = 0.65, 0.35, 150
 _CONFIDENCE_LIMITS = (0.0, 0.6, 0.7, 0.8, 0.9, 1.0)
+_DIP_LIMITS = (0, 15, 30, 45, 60, 75, 90)
 _UNMEASURED = line("#999999", 0.25)
 # A pale band is taken for no trace. Dashes would fill each other's gaps where domains meet.
 _DOMAIN = fill(None, 0.35, outline="#0D0887", width=1.3)
@@ -31,9 +43,12 @@ def style_result(path: Path) -> None:
     traces = [Style("Plain", symbol=line(palette.set_colour(1))), _confidence_style()]
     if "sets" in present:
         traces = trace_styles(path)
+    facets = facet_styles(path) if "sets" in present else []
     styles = {
         "traces": traces,
         "traces_3d": traces[:1],
+        "facets": facets,
+        "facets_3d": facets,
         "nodes": [_node_style()],
         "branches": [_branch_style()],
         "near_misses": [Style("Near misses", symbol=marker("#E7298A", size=4, hollow=True))],
@@ -56,6 +71,29 @@ def trace_styles(path: Path) -> list[Style]:
     return [set_style(path), _persistence_style(), _aperture_style(), _confidence_style()]
 
 
+def facet_styles(path: Path) -> list[Style]:
+    sets = _sets(path)
+    by_set = (
+        Category(row["set_id"], set_plane_label(row), face_symbol(pen.colour))
+        for row, pen in zip(sets, set_pens(sets), strict=True)
+        if row["set_id"] and row.get("facet_count")
+    )
+    loose = Category(None, "In no set", face_symbol(palette.RANDOM_FILL, level=1))
+    spans = list(pairwise(_DIP_LIMITS))
+    by_dip = (
+        Range(low, high, f"{low} to {high}°", face_symbol(colour))
+        for (low, high), colour in zip(spans, palette.ramp(len(spans)), strict=True)
+    )
+    return [Style("By set", "set_id", (*by_set, loose)), Style("By dip", "dip_deg", tuple(by_dip))]
+
+
+def face_symbol(colour: str, level: int = 2) -> Symbol:
+    """A tint that lets the rock show, in a firm edge: from above, an upright face is all edge."""
+    red, green, blue = bytes.fromhex(colour[1:])
+    tint = f"{red},{green},{blue},{round(255 * palette.FACE_OPACITY)}"
+    return replace(fill(tint, outline=colour, width=0.4), level=level)
+
+
 def set_style(path: Path) -> Style:
     """Lines coloured by the sets in a result's `sets` table, the dominant set strongest."""
     sets = _sets(path)
@@ -65,7 +103,7 @@ def set_style(path: Path) -> Style:
 
 
 def set_categories(sets: Sequence[Mapping[str, Any]]) -> list[Category]:
-    """For the sets that have traces; some are known only from readings."""
+    """For the sets that have traces; some are known only from faces or readings."""
     return [
         Category(row["set_id"], set_label(row), line(*pen, level=len(sets) - rank))
         for rank, (row, pen) in enumerate(zip(sets, set_pens(sets), strict=True))
@@ -95,17 +133,22 @@ def set_direction(row: Mapping[str, Any]) -> str:
     return f"{round(angle) % 180:03d}°" if row["set_id"] and angle is not None else ""
 
 
-def set_label(row: Mapping[str, Any]) -> str:
-    """A set in a legend: "J1 072° (41%)", "J1 rake 072° (41%)" or, with a plane, "J1 65/162"."""
+def set_plane_label(row: Mapping[str, Any]) -> str:
+    """A set as "J1 072°", "J1 rake 072°" or, with a plane, "J1 65/162"."""
     orientation = set_direction(row)
     if orientation and row.get("pitch_deg") is not None:
         orientation = f"rake {orientation}"
     if row["set_id"] and has_plane(row):
         orientation = orientation_text(row["dip_deg"], row["dip_direction_deg"])
+    return f"{set_name(row)} {orientation}".strip()
+
+
+def set_label(row: Mapping[str, Any]) -> str:
+    """A set in a legend, with its share of the trace length: "J1 65/162 (41%)"."""
     share = "" if row.get("length_share") is None else f"({row['length_share']:.0%})"
     if share == "(0%)":
         share = "(<1%)" if row["length_share"] else "(no traces)"
-    return " ".join(filter(None, (set_name(row), orientation, share)))
+    return f"{set_plane_label(row)} {share}".strip()
 
 
 def class_ranges(classes: Classes, unit: str) -> dict[str, str]:

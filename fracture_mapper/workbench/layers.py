@@ -27,7 +27,8 @@ from ..processing.open_files import file_of, open_with_styles, table_of, tables_
 from ..processing.results import site_of
 from .marks import COVER
 
-TABLES = ("traces", "cover", "broken_zones", "area", "sets", "readings", "domains")  # editable
+# Those that can be edited.
+TABLES = ("traces", "cover", "broken_zones", "area", "sets", "readings", "domains", "facets")
 _OWN_FIELDS = (QgsFields.FieldOrigin.OriginProvider, QgsFields.FieldOrigin.OriginEdit)
 _Added = dict[int, tuple[QgsFeature, dict[str, Any]]]  # by fid, with what the engine was told
 

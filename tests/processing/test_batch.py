@@ -36,6 +36,7 @@ ROWS = {
     "sheet": {"INPUT": "result", "OUTPUT": "a.pdf"},
     "export": {"INPUT": "result", "OUTPUT": "a.csv"},
     "reconstruct": {"INPUT": "photos", "OUTPUT": "a.laz"},
+    "facets": {"INPUT": "cloud", "OUTPUT": "a.gpkg"},
     "face-ortho": {"INPUT": "cloud", "OUTPUT": "a.tif"},
     "rectify": {
         "INPUT": "image",

@@ -1,6 +1,7 @@
 """formats/ holds a result as each release wrote it: a synthetic pavement and its grid.
 
-2-slope is a synthetic slope with its DSM, cover, typed values and a screening.
+2-slope is a synthetic slope with its DSM, cover, typed values and a screening. 3-slope is the same
+with compass readings and domains.
 """
 
 import gzip
@@ -8,6 +9,7 @@ import json
 import shutil
 from pathlib import Path
 
+import numpy as np
 import pytest
 import shapely
 
@@ -72,8 +74,9 @@ def test_every_product_takes_an_old_result_as_it_is(old, tmp_path):
     assert old.read_bytes() == before
 
 
-def test_an_old_slope_keeps_its_planes_typed_values_and_screening(tmp_path):
-    old = unpacked("2-slope", tmp_path)
+@pytest.mark.parametrize("name", ["2-slope", "3-slope"])
+def test_an_old_slope_keeps_its_planes_typed_values_and_screening(name, tmp_path):
+    old = unpacked(name, tmp_path)
     shutil.copy(FORMATS / "slope_dsm.tif", tmp_path)
     api.report(old, tmp_path / "report.html")
     page = (tmp_path / "report.html").read_text("utf-8")
@@ -88,6 +91,28 @@ def test_an_old_slope_keeps_its_planes_typed_values_and_screening(tmp_path):
             for field in ("set_id", "dip_deg", "dip_direction_deg", "aperture_mm", "typed_fields"):
                 assert now[field] == pytest.approx(was[field])
     assert values(old, "spacing_m", "sets")[0] == 0.65
+
+
+def test_a_smooth_dsm_gives_what_it_gave_before_faces_were_sought(tmp_path):
+    old = unpacked("3-slope", tmp_path)
+    shutil.copy(FORMATS / "slope_dsm.tif", tmp_path)
+    new = api.analyse(old, tmp_path / "new.gpkg")
+    assert new["facet_count"] == 0
+    assert layer_names(new["output"]) == {
+        name for name in layer_names(old) if "kinematic" not in name
+    }
+    for name in ("sets", "readings", "domains", "domain_sets", "traces_3d"):
+        for was, now in zip(stored(old, name).rows(), stored(new, name).rows(), strict=True):
+            kept = was.keys() - {"length_fits", "as_written"}
+            assert {f: now[f] for f in kept} == pytest.approx({f: was[f] for f in kept})
+
+
+def test_a_layer_of_the_users_called_facets_is_not_taken_for_ours(tmp_path):
+    old = unpacked(3, tmp_path)
+    write_shapes(old, [shapely.box(0, 0, 1, 1)], UTM, "facets", note=np.array([7]))
+    assert api.export(old, tmp_path / "traces.dxf")["row_count"] == len(stored(old))
+    api.analyse(old, old, overwrite=True)
+    assert values(old, "note", "facets") == [7]
 
 
 def test_cover_can_be_added_to_an_old_result(old):

@@ -39,11 +39,12 @@ def open_surface(
     lines: Shapes,
     settings: Settings,
 ) -> Iterator[Surface]:
-    """The surface under an area's rock, or around lines that have none. With no DSM it is flat."""
+    """The surface under an area's rock, or around shapes that have none; flat with no DSM."""
     rock, cover = frame.to_ground([area.rock, area.hidden])
     if area.outline.is_empty and len(lines):
         hull = frame.to_ground(shapely.geometrycollections(lines).convex_hull)
-        rock = hull.buffer(hull.length / 100)
+        is_faces = (shapely.get_dimensions(lines) == 2).all()  # which end where the DSM does
+        rock = hull if is_faces else hull.buffer(hull.length / 100)
     if not dsm or rock.is_empty:
         yield Surface(frame)
         return
@@ -55,8 +56,7 @@ def open_surface(
     with open_raster(dsm) as dataset:
         heights = Heights(progress, dataset, frame, settings.dsm_unit)
         window = _window(heights, rock)
-        patches = _patches(heights, window, rock)
-        heights.require_heights(patches)
+        patches = checked_patches(heights, rock)
         noise = heights.noise(patches) if settings.dsm_noise is None else settings.dsm_noise
         slopes = measure_slopes(progress, heights, window, noise, cover)
         surface = DsmSurface(frame, progress, rock, cover, heights, slopes, noise)
@@ -70,11 +70,15 @@ def open_surface(
         yield surface
 
 
-def _patches(heights: Heights, window: Window, rock: shapely.Geometry) -> list[Cells]:
+def checked_patches(heights: Heights, rock: shapely.Geometry) -> list[Cells]:
+    """Some patches of the DSM on the rock, once it is sure that they hold heights."""
+    window = _window(heights, rock)
     places = lattice(np.array([rock]), heights.cell, 40 * _NOISE_PATCHES)[0]
     pixels = heights.to_pixels(places) - (window.col_off, window.row_off)
     places = places[((pixels >= 0) & (pixels < (window.width, window.height))).all(axis=1)]
-    return heights.patches(places[:: len(places) // _NOISE_PATCHES + 1])
+    patches = heights.patches(places[:: len(places) // _NOISE_PATCHES + 1])
+    heights.require_heights(patches)
+    return patches
 
 
 def _window(heights: Heights, area: shapely.Geometry) -> Window:

@@ -22,7 +22,7 @@ _MOST_SETS = 8
 _MOST_TRACES = 2000  # that the search looks at
 _CLOSEST_DEG = 15.0
 _SPREADS = np.radians([3.0, 20.0])  # the limits of a set's standard deviation on each axis
-_FIRST_SPREAD = math.radians(6)
+_FIRST_SPREAD, _FIRST_SHARE = math.radians(6), 0.15
 _STARTS = 3
 # With these, simulated readings of three sets give three, and random ones seldom any.
 _LOOK_AHEAD, _PATIENT_COST = 3, 0.7
@@ -108,6 +108,14 @@ class Mixture:
     spreads: Floats
     shares: Floats  # the rest is random
 
+    def with_set(self, mean: Floats, spread: float = _FIRST_SPREAD) -> Mixture:
+        """With one more, which takes its share from the others and from the background."""
+        return Mixture(
+            np.vstack([self.means, mean]),
+            np.append(self.spreads, np.clip(np.nan_to_num(spread), *_SPREADS)),
+            np.append(self.shares * (1 - _FIRST_SHARE), _FIRST_SHARE),
+        )
+
     def support(self, evidence: Evidence) -> Floats:
         """For each trace, the odds of the background and then of each set, times their shares."""
         background = np.full((len(evidence), 1), max(1 - self.shares.sum(), 0.01))
@@ -168,14 +176,12 @@ def find_mixture(evidence: Evidence, patient: bool = False) -> Mixture:
 
 def _starts(mixture: Mixture, evidence: Evidence, trial_odds: Floats) -> list[Mixture]:
     """The mixture with one more set, at each of the few places that would help it most."""
-    share = 0.15
     explained = mixture.support(evidence).sum(axis=1, keepdims=True)
-    gains = np.log(1 - share + share * trial_odds / explained).sum(axis=0)
+    gains = np.log(1 - _FIRST_SHARE + _FIRST_SHARE * trial_odds / explained).sum(axis=0)
     taken, starts = mixture.means, []
     for _ in range(_STARTS):
         free = (angle_between(_TRIAL_POLES[:, None], taken) > _CLOSEST_DEG).all(axis=1)
         pole = _TRIAL_POLES[np.argmax(np.where(free, gains, -np.inf))]
         taken = np.vstack([taken, pole])
-        means, spreads = np.vstack([mixture.means, pole]), np.append(mixture.spreads, _FIRST_SPREAD)
-        starts.append(Mixture(means, spreads, np.append(mixture.shares * (1 - share), share)))
+        starts.append(mixture.with_set(pole))
     return starts

@@ -13,6 +13,7 @@ import numpy as np
 
 from fracture_mapper.analysis.attributes import set_field
 from fracture_mapper.analysis.dsm.surface import DsmSurface
+from fracture_mapper.analysis.facets.joining import Exposed, join_faces
 from fracture_mapper.analysis.joints.mixture import Lines
 from fracture_mapper.analysis.joints.planes import Planes, fit_planes
 from fracture_mapper.analysis.joints.readings import join_readings, readings_layer
@@ -56,13 +57,14 @@ class Joints:
     plane_count: int | None = None  # of the traces that have one; None where none can
     dips: dict[int, Row] = field(default_factory=dict)  # of typed planes that cannot be placed
     readings: Layer | None = None  # each with its set
+    exposed: Exposed | None = None
 
 
 def find_joints(
     progress: Progress, site: Site, surface: Surface, network: Network, measured: Measured
 ) -> Joints:
     sets, frame, seen = _sets_in_image(progress, site, measured), site.frame, measured.seen
-    count = None
+    count, exposed = None, Exposed.of(progress, site)
     if isinstance(surface, DsmSurface):
         fitted = _fitted(progress, site, surface, network, len(seen))
         count, columns = int(np.isfinite(fitted.pole[:, 0]).sum()), fitted.columns(frame.axes)
@@ -71,17 +73,21 @@ def find_joints(
             fitted = replace(
                 fitted, pole=np.where(np.isnan(poles), fitted.pole, poles @ frame.axes.T)
             )
-        sets, planes = _from_relief(progress, site, fitted, sets, seen)
-        lines = Lines(fitted.line, fitted.face)
+        shown = list(map(exposed.plane, exposed.groups)) if exposed else []
+        sets, planes = _from_relief(progress, site, fitted, sets, seen, shown)
+        lines, own = Lines(fitted.line, fitted.face), fitted.pole
     else:
         columns = lines_on_face(frame.directions(measured.angles), frame.face) if frame.face else {}
         poles = typed_poles(progress, site.typed, columns, len(seen))
         sets, planes = hold_sets(progress, site, sets, seen)[0], {}
         flat = np.pad(frame.directions(measured.angles), ((0, 0), (0, 1)))
         lines = Lines(flat, np.broadcast_to([0.0, 0.0, 1.0], flat.shape))
+        own = np.full_like(flat, np.nan)
     # On a face of unknown bearing, fitted planes have no dips and typed ones no place on the face.
     placed, axes = ({}, np.eye(3)) if frame.axes is None else (planes, frame.axes)
     placed = with_typed_poles(progress, site.typed, sets, placed, poles @ axes.T)
+    if exposed and exposed.faces:
+        exposed, sets, placed = join_faces(progress, site, exposed, sets, placed, lines, own)
     joined = join_readings(progress, site, sets, placed, lines)
     sets = joined.sets
     warn_of_lost_sets(progress, site, sets, seen)
@@ -105,7 +111,7 @@ def find_joints(
             "where one set takes several; check whether it is part of another set."
         )
     readings = None if site.readings is None else readings_layer(site.readings, joined.set_ids)
-    return Joints(sets, columns | _set_ids(sets, seen), described, count, dips, readings)
+    return Joints(sets, columns | _set_ids(sets, seen), described, count, dips, readings, exposed)
 
 
 def volume_fields(progress: Progress, joints: Joints, sets: list[Row]) -> Row:
@@ -154,18 +160,26 @@ def _fitted(
             "traces have a trend and plunge but no dip."
         )
     if dsm.frame.axes is None:
-        progress.warn("The way that the face looks is not known, so dips are NULL; give --face.")
+        progress.warn(
+            "The way that the face looks is not known, so dips are NULL and no exposed faces "
+            "are sought; give --face."
+        )
     return fitted
 
 
 def _from_relief(
-    progress: Progress, site: Site, fitted: Planes, sets: Sets, lengths: Floats
+    progress: Progress,
+    site: Site,
+    fitted: Planes,
+    sets: Sets,
+    lengths: Floats,
+    exposed: list[SetPlane],
 ) -> tuple[Sets, dict[int, SetPlane]]:
     """Sets that the user defined are kept; clustered ones are found afresh."""
     rule = SetRule.parse(site.settings.sets)
     found: list[SetPlane | None] = []
     if not (rule.ranges or site.settings.set_field):
-        sets, found = _sets_of_poles(progress, fitted, sets, lengths, rule.count)
+        sets, found = _sets_of_poles(progress, fitted, sets, lengths, rule.count, exposed)
     held, origins = hold_sets(progress, site, sets, lengths)
     planes = {}
     for set_id in held.numbers:
@@ -180,9 +194,14 @@ def _from_relief(
 
 
 def _sets_of_poles(
-    progress: Progress, planes: Planes, in_image: Sets, lengths: Floats, most: int | None
+    progress: Progress,
+    planes: Planes,
+    in_image: Sets,
+    lengths: Floats,
+    most: int | None,
+    exposed: list[SetPlane],
 ) -> tuple[Sets, list[SetPlane | None]]:
-    joints, ambiguous = find_joint_sets(planes, in_image.ids)
+    joints, ambiguous = find_joint_sets(planes, in_image.ids, exposed)
     if ambiguous:
         progress.warn(
             "Trace directions on different parts of the face can be paired into planes in more "

@@ -10,12 +10,11 @@ import numpy as np
 from scipy.special import bdtrc
 
 from fracture_mapper.analysis.joints.mixture import FEWEST_TRACES, Poles, find_mixture
-from fracture_mapper.analysis.joints.sets import agreeing
+from fracture_mapper.analysis.joints.sets import SAME_SET_DEG, agreeing
 from fracture_mapper.analysis.sets.directions import LEAST_SET_SHARE
 from fracture_mapper.core.arrays import Flags, Floats, Indices
 from fracture_mapper.geometry.poles import angle_between, fisher
 
-SAME_SET_DEG = 20.0  # as between sets of traces
 # A short list is of planes chosen to stand for their sets, and a very short one is of the sets.
 _SHORT_LIST, _LIST_OF_SETS = 12, 6
 _MOST_LEFT_OVER = 100  # among more, the mixture has readings enough to find every set

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import itertools
 import math
 import re
 from dataclasses import dataclass, field, replace
@@ -10,14 +9,14 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 import shapely
 
+from fracture_mapper.analysis.joints.matching import match_groups
 from fracture_mapper.analysis.joints.mixture import FEWEST_TRACES, Lines
 from fracture_mapper.analysis.joints.reading_groups import (
-    SAME_SET_DEG,
     Group,
     group_readings,
     nearest,
 )
-from fracture_mapper.analysis.joints.sets import DIRECTIONS, READINGS, SetPlane
+from fracture_mapper.analysis.joints.sets import READINGS, SAME_SET_DEG, SetPlane
 from fracture_mapper.analysis.sets.rules import Sets, set_names
 from fracture_mapper.analysis.site import Site
 from fracture_mapper.core.arrays import Column, Floats, Indices
@@ -25,18 +24,13 @@ from fracture_mapper.core.layers import Layer
 from fracture_mapper.core.progress import Progress
 from fracture_mapper.geometry.poles import (
     angle_between,
-    dip_and_direction,
     normal,
-    orientation_text,
 )
 from fracture_mapper.results.fields import LAYERS
 from fracture_mapper.results.fields.schema import types_of
-from fracture_mapper.results.typed import PLANE, has_plane
+from fracture_mapper.results.typed import PLANE
 
-# A plane this near the face's holds any line on it, so its holding a set's traces proves nothing.
-_GRAZING_DEG = 20.0
 _PLAINLY_CROSSING_DEG = 45.0
-_USUAL_MISS_DEG = 10.0
 _UNMOVED = -1
 _USUAL_TAIL = 0.25  # of a set lie over 20° from its mean, if it is loose (Fisher's k of 23)
 _FAR_M = 50.0  # beyond the site's own width; a hand-held GPS errs by less
@@ -64,18 +58,10 @@ def join_readings(
     groups = group_readings(poles, set_names(site.readings["own_set"][whole]))
     moves = np.ma.filled(site.readings["moved_to"], _UNMOVED)[whole]
     merged, moves = _moved(groups, moves)
-    groups = [group for group in groups if group not in merged]
-    known = {n: plane.pole for n, plane in planes.items() if plane.source != DIRECTIONS}
-    for n, row in site.typed.sets.items():
-        if has_plane(row) and n in sets.numbers:
-            known[n] = axes @ normal(*(row[name] for name in PLANE))
-    owners = _by_planes(groups, known)
-    if is_placed:
-        solved = {n: plane.pole for n, plane in planes.items() if n not in known}
-        settled = {*known, *merged.values()}
-        owners |= _by_traces(progress, sets, groups, owners, settled, solved, traces, axes)
-    hidden = _numbered(site, sets, [g for g in groups if g.is_set and g not in owners], axes)
-    owners |= hidden | {group: n for group, n in reversed(merged.items()) if n}
+    groups = sorted((g for g in groups if g not in merged), key=lambda g: -len(g.members))
+    match = match_groups(progress, site, sets, planes, groups, traces, "readings", merged.values())
+    known, hidden = match.known, match.hidden
+    owners = match.owners | {group: n for group, n in reversed(merged.items()) if n}
     ids, planes = np.zeros(len(poles), int), dict(planes)
     for group, n in owners.items():
         ids[group.members] = n
@@ -84,16 +70,15 @@ def join_readings(
     ids = np.where(moves == _UNMOVED, ids, moves)
     present = [n for n in dict.fromkeys([*owners.values(), *ids.tolist()]) if n and n in ids]
     planes |= {n: _plane_of(poles[ids == n]) for n in present if n not in known}
-    unseen = tuple(n for n in present if n not in sets.numbers)
+    unseen = tuple(n for n in present if n not in (*sets.numbers, *sets.hidden))
     names = {n: g.name for g, n in owners.items() if g.name and not _NUMBERED.fullmatch(g.name)}
-    typed = {n: row["name"] for n, row in site.typed.sets.items() if "name" in row}
-    confirmed = {n for group, n in owners.items() if group.is_set}
+    confirmed = {n for group, n in merged.items() if group.is_set}
     unmatched = [n for n in sets.numbers if n not in known and n not in planes]
     sets = replace(
-        sets,
-        names=names | sets.names | typed,
-        chances={n: chance for n, chance in sets.chances.items() if n not in confirmed},
-        hidden=unseen,
+        match.sets,
+        names=names | match.sets.names,
+        chances={n: chance for n, chance in match.sets.chances.items() if n not in confirmed},
+        hidden=(*sets.hidden, *unseen),
         repeats=0 if is_placed else min(len(unseen), len(unmatched)),
     )
     _warn_of_sets(progress, sets, hidden, unmatched, traces if is_placed else None)
@@ -121,69 +106,9 @@ def _moved(groups: list[Group], moves: Indices) -> tuple[dict[Group, int], Indic
     return merged, moves
 
 
-def _by_planes(groups: list[Group], known: dict[int, Floats]) -> dict[Group, int]:
-    pairs = [(float(angle_between(g.pole, known[n])), g, n) for g in groups for n in known]
-    return _paired([pair for pair in pairs if pair[0] <= SAME_SET_DEG])
-
-
-def _by_traces(
-    progress: Progress,
-    sets: Sets,
-    groups: list[Group],
-    owners: dict[Group, int],
-    settled: set[int],
-    solved: dict[int, Floats],
-    traces: Lines,
-    axes: Floats,
-) -> dict[Group, int]:
-    """A set with no plane takes the one that holds its traces, and would leave most of them."""
-    pairs = []
-    for n in (n for n in sets.numbers if n not in settled):
-        own = traces.take((sets.ids == n) & np.isfinite(traces.lines[:, 0]))
-        for group in (group for group in groups if group not in owners and len(own)):
-            miss, sine = (float(np.median(f(group.pole[None]))) for f in (own.misses, own.sines))
-            agrees = n not in solved or angle_between(solved[n], group.pole) <= SAME_SET_DEG
-            if agrees and miss <= SAME_SET_DEG and sine >= math.sin(math.radians(_GRAZING_DEG)):
-                odds = len(group.members) * sine * math.exp(-0.5 * (miss / _USUAL_MISS_DEG) ** 2)
-                pairs.append((-odds, group, n))
-    found = _paired(pairs)
-    for group, n in found.items():
-        if rivals := [g for _, g, m in pairs if m == n and g not in found]:
-            taken, *others = (_text(g, axes) for g in (group, *rivals))
-            progress.warn(
-                f"The traces of {sets.name(n)} fit readings at {taken} and also at "
-                f"{', '.join(others)}; it was given the first, but may be a mixture, so check "
-                "on site."
-            )
-    return found
-
-
-def _paired(pairs: list[tuple[float, Group, int]]) -> dict[Group, int]:
-    """One group to a set, the best fits first."""
-    owners: dict[Group, int] = {}
-    for _, group, n in sorted(pairs, key=lambda pair: (not pair[1].is_set, pair[0])):
-        if group not in owners and n not in owners.values():
-            owners[group] = n
-    return owners
-
-
-def _numbered(site: Site, sets: Sets, groups: list[Group], axes: Floats) -> dict[Group, int]:
-    """A hidden set that the user has described keeps its number."""
-    held = {n: axes @ pole for n, pole in site.hidden.items() if n in site.typed.sets}
-    numbers = _by_planes(groups, {n: pole for n, pole in held.items() if n not in sets.numbers})
-    taken = {*sets.numbers, *site.typed.sets, *site.sets_of_moved_readings}
-    free = (n for n in itertools.count(1) if n not in taken)
-    by_size = sorted(groups, key=lambda group: -len(group.members))
-    return {group: numbers.get(group) or next(free) for group in by_size}
-
-
 def _plane_of(poles: Floats) -> SetPlane:
     plane = SetPlane.of_poles(poles, READINGS)
     return plane if len(poles) >= FEWEST_TRACES else replace(plane, k=math.nan, alpha95=math.nan)
-
-
-def _text(group: Group, axes: Floats) -> str:
-    return orientation_text(*map(float, dip_and_direction(group.pole @ axes)))
 
 
 def _warn_of_sets(

@@ -1,13 +1,15 @@
 """Joint sets in space: which traces belong together, and the plane of each set.
 
-Sets are found first among the fitted poles. A trace with no plane joins the set that would cut the
-face in its direction. The directions of those still left may solve further sets; whatever remains
-keeps the set that its angle in the image gave it, which may have no plane.
+Sets are found first among the fitted poles, and exposed faces may add to them. A trace with no
+plane joins the set that would cut the face in its direction. The directions of those still left may
+solve further sets; whatever remains keeps the set that its angle in the image gave it, which may
+have no plane.
 """
 
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -15,15 +17,21 @@ import numpy as np
 from fracture_mapper.analysis.joints.directions import Solution, find_solved_sets, solve
 from fracture_mapper.analysis.joints.mixture import FEWEST_TRACES, Lines, Poles, find_mixture
 from fracture_mapper.analysis.joints.planes import Planes
+from fracture_mapper.analysis.sets.directions import LEAST_SET_SHARE
 from fracture_mapper.core.arrays import Flags, Floats, Indices
 from fracture_mapper.geometry.poles import angle_between, fisher
 
 POLES, DIRECTIONS, TYPED, TYPED_POLES = "poles", "directions", "typed", "typed poles"
-READINGS = "readings"
+READINGS, FACETS, POLES_AND_FACETS = "readings", "facets", "poles and facets"
+MEASURED_PLANES = {POLES, DIRECTIONS, FACETS, POLES_AND_FACETS}
+SAME_SET_DEG = 20.0  # as between sets of traces
+# A plane this near the face's holds any line on it, so its holding a set's traces proves nothing.
+GRAZING_DEG = 20.0
 _NEAR_DEG = 15.0  # a trace this near a set's, in the face, is of that set
 _FARTHEST_DEG = 30.0
 _CORE_DEG = 35.0
 _CORE_SHARE = 2 / 3
+_SHARING_ROUNDS = 10
 
 
 @dataclass(frozen=True)
@@ -50,12 +58,15 @@ class SetInSpace:
     plane: SetPlane | None
 
 
-def find_joint_sets(planes: Planes, in_image: Indices) -> tuple[list[SetInSpace], bool]:
+def find_joint_sets(
+    planes: Planes, in_image: Indices, exposed: Sequence[SetPlane] = ()
+) -> tuple[list[SetInSpace], bool]:
     """The sets, and whether some could be solved in two ways, and so were not.
 
-    `in_image` is each trace's set by its angle in the image alone, or 0.
+    `in_image` is each trace's set by its angle in the image alone, or 0. The sets of `exposed`
+    faces are given only if they have traces.
     """
-    sets, free = _pole_sets(planes)
+    sets, free = _pole_sets(planes, exposed)
     # Later searches also see the traces that are taken, whose absence would look like structure.
     draped = np.flatnonzero(np.isfinite(planes.line[:, 0]))
     ambiguous = False
@@ -76,7 +87,7 @@ def _if_free(group: Indices, free: Flags) -> Indices:
     return members if 2 * len(members) > len(group) else members[:0]
 
 
-def _pole_sets(planes: Planes) -> tuple[list[SetInSpace], Flags]:
+def _pole_sets(planes: Planes, exposed: Sequence[SetPlane]) -> tuple[list[SetInSpace], Flags]:
     """The sets among the fitted poles, and which traces are still free to form others."""
     fixed = np.isfinite(planes.pole[:, 0])
     draped = np.isfinite(planes.line[:, 0])
@@ -87,17 +98,43 @@ def _pole_sets(planes: Planes) -> tuple[list[SetInSpace], Flags]:
     labels[fixed] = mixture.labels(poles)
     numbers = range(1, len(mixture.means) + 1)
     found = [SetPlane.of_poles(planes.pole[labels == number]) for number in numbers]
+    for plane in exposed:
+        if (angle_between(mixture.means[: len(numbers)], plane.pole) > SAME_SET_DEG).all():
+            found.append(plane)
+            mixture = mixture.with_set(plane.pole, 1 / math.sqrt(plane.k))
+            is_near = angle_between(planes.pole, plane.pole) <= SAME_SET_DEG
+            labels[is_near & (labels == 0)] = len(found)
     reach = np.clip(
         2.5 * np.degrees(mixture.spreads) / lines.sines(mixture.means), _NEAR_DEG, _FARTHEST_DEG
     )
     near = (lines.misses(mixture.means) <= reach) & draped[:, None]
+    shown = mixture.means[len(numbers) :]
+    near[:, len(numbers) :] &= lines.sines(shown) >= math.sin(math.radians(GRAZING_DEG))
     joining = ~fixed & near.any(axis=1)
     if joining.any():
-        support = np.where(near, mixture.support(lines)[:, 1:], -1)
-        labels[joining] = 1 + support[joining].argmax(axis=1)
+        support = np.where(near, mixture.support(lines)[:, 1:], -1)[joining]
+        if len(shown):
+            support = _shared_out(support, len(numbers))
+        labels[joining] = np.where(support.max(axis=1) < 0, 0, 1 + support.argmax(axis=1))
     sets = [SetInSpace(np.flatnonzero(labels == n), plane) for n, plane in enumerate(found, 1)]
     # A trace that runs with a set but has another plane is a random joint, not a set to be found.
-    return sets, (labels == 0) & ~near.any(axis=1)
+    return [joint for joint in sets if len(joint.members)], (labels == 0) & ~near.any(axis=1)
+
+
+def _shared_out(support: Floats, fitted: int) -> Floats:
+    """The edge of a face lies in two sets, so it goes to the one that explains more other traces.
+
+    A set of faces, which come after the `fitted` ones, takes no traces if it would get only scraps:
+    those would give it an intensity that is far too low.
+    """
+    odds, shares = np.maximum(support, 0) + 1e-300, np.ones(support.shape[1])
+    for _ in range(_SHARING_ROUNDS):
+        shares = (odds * shares / (odds @ shares)[:, None]).mean(axis=0) + 1e-6
+    support = np.where(support < 0, -1, support * shares)
+    counts = np.bincount(support.argmax(axis=1), minlength=len(shares))
+    is_scant = counts < max(FEWEST_TRACES, LEAST_SET_SHARE * len(support))
+    support[:, is_scant & (np.arange(len(shares)) >= fitted)] = -1
+    return support
 
 
 def plane_of_set(planes: Planes, members: Indices, by_directions: bool) -> SetPlane | None:

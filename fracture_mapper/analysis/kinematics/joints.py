@@ -48,7 +48,9 @@ class JointSet:
     dip: float | None
     direction: float | None
     variance: float = 0.0  # 1 / k of Fisher's distribution; 0 where no scatter is known
-    poles: Floats = field(default_factory=lambda: np.empty((0, 3)))  # of its own traces
+    poles: Floats = field(
+        default_factory=lambda: np.empty((0, 3))
+    )  # of its traces, faces and readings
     lines: Floats | None = None  # with no plane: its mean trace, and one to each side of that
     is_assumed: bool = False  # whether its scatter is, for want of poles
 
@@ -117,7 +119,7 @@ def variance_of(cone: float | None) -> float:
 
 
 def sets_of(result: Result, unknown_cone: float | None) -> list[JointSet]:
-    """From the `sets` and `traces` layers alone, however their planes came to be there."""
+    """From the result's layers alone, however their planes came to be there."""
     traces = result["traces"]
     set_ids = np.where(
         np.ma.getmaskarray(traces["censored"]), -1, np.ma.filled(traces["set_id"], -1)
@@ -128,9 +130,9 @@ def sets_of(result: Result, unknown_cone: float | None) -> list[JointSet]:
         if has_plane(row):
             whole = result.fractures.take(result.fractures["set_id"] == row["set_id"])
             read = readings.take(np.ma.filled(readings["set_id"] == row["set_id"], False))
-            sets.append(
-                _with_plane(row, np.vstack([poles_of(whole), poles_of(read)]), unknown_cone)
-            )
+            faces = result.facets.take(result.facets["set_id"] == row["set_id"])
+            poles = np.vstack([poles_of(layer) for layer in (whole, faces, read)])
+            sets.append(_with_plane(row, poles, unknown_cone))
         elif len(own):
             sets.append(JointSet(row["set_id"], row["name"], None, None, lines=_lines(result, own)))
     return sets

@@ -20,7 +20,7 @@ from fracture_mapper.analysis.kinematics.joints import (
 )
 from fracture_mapper.analysis.kinematics.rules import Rules
 from fracture_mapper.analysis.kinematics.screening import Screening
-from fracture_mapper.analysis.kinematics.traces import TracePlanes
+from fracture_mapper.analysis.kinematics.traces import TracePlanes, face_flags
 from fracture_mapper.analysis.kinematics.zones import LocalSlope
 from fracture_mapper.analysis.sets.ratings import RANDOM_SHARE
 from fracture_mapper.analysis.surface import Surface
@@ -45,7 +45,9 @@ def mapped_sets(
     unsolved = [joint.name for joint in sets if joint.dip is None]
     oriented = result.frame.axes is not None and not taken_as_level(result)
     has_planes = np.isfinite(poles_of(result.fractures)[:, 0]).any() or len(readings_of(result))
-    if len(unsolved) == len(sets) and not (oriented or has_others or has_planes):
+    if result.has_only_facets and not (result.facets or has_others):
+        raise InputError(f"{source} has no faces to screen; give measured sets with --joints.")
+    if len(unsolved) == len(sets) and not (oriented or has_others or has_planes or result.facets):
         raise InputError(
             f"{source} has no joint planes to screen; map or analyse it with --dsm (and --face, "
             "if it shows a wall) or --readings, type their dips into sets, or give measured sets "
@@ -63,7 +65,8 @@ def mapped_sets(
                 "ground is level."
             )
     elif not sets and not has_others:
-        progress.warn(f"{source.name} has no joint sets, so only single traces were screened.")
+        single = "faces" if result.has_only_facets else "traces"
+        progress.warn(f"{source.name} has no joint sets, so only single {single} were screened.")
     return sets
 
 
@@ -121,6 +124,8 @@ def screen(
             f"{stray:.0%} of the trace length is in no set and has no plane, so it was not "
             "screened; measure the longest of those joints, and give them with --joints."
         )
+    faces = face_flags(result, rules, sets, cases, local if given is None else None, overall)
+    _warn_of_faces(progress, result, faces)
     unscreened = sum(joint.dip is None for joint in sets)
     complete = bool(sets) and not unscreened
     cuts, steepest = by_cut(sets, cases) if sets and screening.has_bearing else ([], {})
@@ -143,6 +148,7 @@ def screen(
         found = sum(bool(row.get(mode)) for row in rows + pairs)
         summary[name] = _if_known(found, complete and not screening.slope_is_partial)
         summary[f"{mode}_traces"] = _count(whole[mode])
+        summary[f"{mode}_facets"] = _count(faces[mode])
         if local:
             zone = shapely.union_all([zone.shape for zone in screening.zones if zone.mode == mode])
             share = local.share_of(local.area_of(zone))
@@ -152,6 +158,7 @@ def screen(
     reason = "roof, or no DSM" if roofed else "no DSM"
     return {
         "traces": result["traces"].with_columns(flags),
+        **({"facets": _flagged(result["facets"], faces)} if "facets" in result else {}),
         "kinematic_zones": _polygons(
             result, "kinematic_zones", zones, [zone.shape for zone in screening.zones]
         ),
@@ -198,6 +205,26 @@ def _by_readings(progress: Progress, readings: Layer, rules: Rules, slopes: Floa
     return {f"{mode}_readings": int(flags.sum()) for mode, flags in failing.items()}
 
 
+def _warn_of_faces(progress: Progress, result: Result, flags: dict[str, Column]) -> None:
+    failing = np.ma.filled(flags[PLANAR], False) | np.ma.filled(flags[TOPPLING], False)
+    loose = result.facets.take(failing & np.ma.getdata(result.facets["set_id"] == 0))
+    if loose:
+        largest = loose["facet_id"][np.argsort(-loose["area_m2"])[:5]]
+        progress.warn(
+            f"{len(loose)} of the faces that are in no set can slide or topple (the largest: "
+            f"{', '.join(map(str, largest.tolist()))}), and the steepest cut does not allow for "
+            "them; check those joints on site."
+        )
+
+
+def _flagged(facets: Layer, flags: dict[str, Column]) -> Layer:
+    """The flags are those of the faces that were measured."""
+    columns = Layer.nulls(len(facets), dict.fromkeys(flags, bool)).columns
+    for mode, values in flags.items():
+        columns[mode][~np.ma.getmaskarray(facets["set_id"])] = values
+    return facets.with_columns(columns)
+
+
 def _stray_share(result: Result, traces: TracePlanes) -> float:
     """The share of the trace length that has neither a set nor a plane of its own."""
     lengths = shapely.length(result.frame.to_ground(result["traces"].geometry))
@@ -222,6 +249,11 @@ def _overall_slope(source: Path, result: Result, dsm: DsmSurface | None) -> Floa
         return normal(*result.frame.face)
     if result.area.is_all_cover:
         return np.full(3, np.nan)
+    if (search := result.settings.facet_search) and search.mean_plane:
+        raise OptionError(
+            f"{source} records no slope; give one with --slope (the mean plane of {search.source} "
+            f"is {search.mean_plane}, but that is too flat if it takes in a floor or a crest)."
+        )
     raise OptionError(f"{source} records no slope; give one with --slope, such as 60/180.")
 
 

@@ -1,4 +1,4 @@
-"""Screening single traces: each by its own plane, or else by its set's with that set's scatter."""
+"""Screening single traces and faces: by their own plane, or else their set's with its scatter."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ import numpy as np
 import shapely
 
 from fracture_mapper.analysis.kinematics.cases import BASE, Case
-from fracture_mapper.analysis.kinematics.joints import JointSet
+from fracture_mapper.analysis.kinematics.joints import JointSet, poles_of
 from fracture_mapper.analysis.kinematics.rules import Rules, intersections
 from fracture_mapper.analysis.kinematics.zones import LocalSlope
 from fracture_mapper.core.arrays import Column, Flags, Floats, Indices
@@ -102,6 +102,26 @@ class TracePlanes:
 
     def _under(self, rows: Indices) -> Floats:
         return self.slopes if self.slopes.ndim == 1 else self.slopes[rows]
+
+
+def face_flags(
+    result: Result,
+    rules: Rules,
+    sets: list[JointSet],
+    cases: list[Case],
+    local: LocalSlope | None,
+    overall: Floats,
+) -> dict[str, Column]:
+    """As for traces, but a large face is its own local slope, so it is also tried on the whole."""
+    faces, slopes = result.facets, overall
+    if local:
+        ground = result.frame.to_ground(shapely.force_2d(faces.geometry))
+        around = local.at(shapely.get_coordinates(shapely.point_on_surface(ground)))
+        whole = np.broadcast_to(overall, around.shape) if local.surface.slope else around
+        slopes = np.stack([around, whole], axis=1)
+    set_ids, poles = np.ma.getdata(faces["set_id"]), poles_of(faces)
+    planes = TracePlanes(set_ids, poles, slopes, np.empty((2, 0), int), np.ones(len(faces), bool))
+    return planes.flags(rules, sets, cases)
 
 
 def _anywhere(along: Flags) -> Flags:

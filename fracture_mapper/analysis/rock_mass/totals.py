@@ -12,6 +12,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from fracture_mapper.analysis.joints.sets import MEASURED_PLANES
 from fracture_mapper.analysis.rock_mass.observed import JOINT_PARTS
 from fracture_mapper.analysis.rock_mass.smr import worst_adjustment
 from fracture_mapper.analysis.sets.ratings import (
@@ -210,7 +211,7 @@ def _slope_inputs(mass: Row, sets: Sequence[Row], observed: Mapping[str, Any]) -
         worst = worst_adjustment(joints, slope)
         text = f"{worst.mode} on {worst.name}: F1 {worst.f1:g}, F2 {worst.f2:g}, F3 {worst.f3}"
         sources = {r.get("plane_source") for r in joints if r["name"] in worst.name.split(" + ")}
-        origin = MEASURED if sources <= {"poles", "directions"} else GIVEN
+        origin = MEASURED if sources <= MEASURED_PLANES else GIVEN
         yield Input("Joint planes", origin, text, worst.value)
     yield _word("Excavation", "excavation", observed)
 

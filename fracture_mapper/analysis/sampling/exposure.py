@@ -7,7 +7,7 @@ the figures of the summary. Shapes are in ground coordinates.
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
@@ -24,10 +24,11 @@ from fracture_mapper.geometry.poles import normal
 from fracture_mapper.geometry.polylines import Polylines, end_points
 from fracture_mapper.geometry.shapes import polygon_parts
 from fracture_mapper.results.area import Area
-from fracture_mapper.results.result import Result
+from fracture_mapper.results.result import NO_FACETS, Result
 from fracture_mapper.results.typed import has_plane
 
 _TRUE_ENDS = ("I", "Y")
+_MOST_OF_A_GAP = 0.6  # a face's outline stops a little short of its edges
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,6 +40,7 @@ class Exposure:
     trace_ids: Indices
     set_ids: Indices
     ends: Floats  # the points where a trace really ends, in rock or against another
+    facets: Layer = field(default=NO_FACETS)  # exposed faces with their sets, on the map
 
     @classmethod
     def of_network(
@@ -70,6 +72,7 @@ class Exposure:
             trace_ids[opens],
             np.ma.filled(branches["set_id"], 0)[opens],
             frame.points_to_ground(ends),
+            result.facets,
         )
 
     @property
@@ -128,7 +131,16 @@ class Exposure:
         if self.frame.sweep:  # a set may have no one rake there, and any that crosses it will do
             chords = np.diff(end_points(lines), axis=1)[:, 0]
             angle = mean_and_spread(self.frame.angles(chords), shapely.length(lines))[0]
-        return set_spacings(lines, self.traced, self.frame.directions(np.float64(angle)))
+        gaps = set_spacings(lines, self.traced, self.frame.directions(np.float64(angle)))
+        own = self.facets.geometry[np.ma.filled(self.facets["set_id"] == set_id, False)]
+        if not (len(own) and len(gaps.ends)):
+            return gaps
+        # The two edges of an exposed face are traces of one joint.
+        middles = gaps.ends.mean(axis=1, keepdims=True)
+        across = shapely.linestrings(middles + _MOST_OF_A_GAP * (gaps.ends - middles))
+        faces = shapely.make_valid(self.frame.to_ground(own))
+        on_one = shapely.STRtree(across).query(faces, "contains")[1]
+        return Spacings(*(np.delete(v, on_one, 0) for v in (gaps.ends, gaps.widths, gaps.weights)))
 
     def spacings(self, row: Row) -> Spacings:
         """The single spacings that the mean in a row of `sets` was taken from."""

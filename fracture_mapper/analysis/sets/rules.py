@@ -36,7 +36,7 @@ class Sets:
     chances: dict[int, float] = field(default_factory=dict)  # that random ones would make each
     possible: tuple[float, ...] = ()  # the directions of further sets that just fell short
     broad: tuple[int, ...] = ()  # the sets that may each be two
-    hidden: tuple[int, ...] = ()  # further sets, which only compass readings show
+    hidden: tuple[int, ...] = ()  # further sets, which only faces or compass readings show
     repeats: int = 0  # how many of those may be mapped ones that could not be recognised
 
     @property

@@ -92,7 +92,8 @@ def describe_sets(
 def _hidden_set(joints: Joints, set_id: int, scaled: bool) -> Row:
     """Its spacing and intensity are unknown, not zero."""
     plane = joints.planes[set_id].fields if set_id in joints.planes else joints.dips[set_id]
-    row = {"set_id": set_id, "name": joints.sets.name(set_id), "count": 0, "length_share": 0.0}
+    row = {"set_id": set_id, "name": joints.sets.name(set_id), "count": 0}
+    row["length_share"] = 0.0 if len(joints.sets.ids) else None
     return row | plane | ({"spacing_m": math.nan} if scaled else {})
 
 

@@ -49,7 +49,7 @@ def numbers(desk: Desk) -> Answer:
     readings = result["readings"].rows() if "readings" in result else []
     waiting = [
         f"Your edits to {name} count once they are saved."
-        for name in ("readings", "domains")
+        for name in ("readings", "domains", "facets")
         if (changes := draft.unsaved.layers.get(name)) and not changes.are_only_of("moved_to")
     ]
     return {

@@ -50,6 +50,8 @@ def merge(desk: Desk, set_ids: list[int]) -> Answer:
     first, *others = sorted(dict.fromkeys(set_ids), key=lambda n: (not n, n not in now))
     if not others:
         return nothing("Choose two sets or more to merge.")
+    if np.isin(numbers(result.facets, "set_id"), others).any():
+        return nothing("Exposed faces show that set, and would bring it back; delete them first.")
     number = _stored_number(desk, first, edit)
     if first not in now and first not in _held(draft):  # in the file, traces may have its number
         number = _new_number(desk) if first in numbers(draft.traces, "set_id") else first

@@ -24,8 +24,11 @@ DOMAINS = (
     *_DOMAIN,
     *named(SUMMARY, "area_m2", "broken_share", "trace_count", "mean_length_m", "p20", "p21"),
     Field("mapped_share", float, "Mapped share", "The part of the polygon that is exposed rock."),
-    Field("set_count", int, "Sets", "Those that show here, or that readings give."),
+    Field(
+        "set_count", int, "Sets", "Those that show here, or that the site's faces or readings give."
+    ),
     Field("reading_count", int, "Readings", "Those that were taken in the polygon."),
+    Field("facet_count", int, "Faces", "The exposed faces whose middle is in the polygon."),
     Field("rqd", float, "RQD (%)", "In the worst direction, with broken zones as 0."),
     Field("frequency_per_m", float, "Frequency (1/m)", "In the direction of most crossings."),
     Field("censored_share", float, "Censored", "The share of its traces that leave the rock."),
@@ -43,6 +46,7 @@ DOMAIN_SETS = (
     *named(
         SETS,
         *("name", "count", "reading_count", "length_share", "azimuth_deg", "pitch_deg"),
+        *("facet_count", "facet_area_m2", "spacing_source", "persistence_source"),
         *("spread_deg", "total_length_m", "mean_length_m", "persistence_m", "persistence"),
         *("spacing_m", "spacing_class", "p20", "p21", "dip_deg", "dip_direction_deg"),
         *("plane_source", "typed_fields"),

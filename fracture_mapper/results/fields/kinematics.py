@@ -118,6 +118,10 @@ KINEMATIC_SUMMARY = (
         Field(f"{name}_readings", int, f"{MODES[name]}, readings", "The number that allow it.")
         for name in (PLANAR, TOPPLING)
     ),
+    *(
+        Field(f"{name}_facets", int, f"{label}, faces", "The number flagged; 0 only if all clear.")
+        for name, label in MODES.items()
+    ),
     *_AREA_SHARES.values(),
 )
 KINEMATIC_LAYERS = {

@@ -1,0 +1,1 @@
+"""Exposed joint faces, once they are found: their sets, their joints and their spacing."""

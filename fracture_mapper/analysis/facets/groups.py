@@ -1,0 +1,147 @@
+"""The sets among exposed faces, before they meet the traces.
+
+Faces that look the way the slope does are the easiest to see, and blasting leaves more of them, so
+even random faces crowd round the slope's pole. A set must therefore stand out from the poles just
+around it, and more sharply than the middle of such a crowd does.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import bdtrc
+
+from fracture_mapper.analysis.facets.faces import Faces, mean_pole
+from fracture_mapper.analysis.joints.reading_groups import Group
+from fracture_mapper.analysis.sets.directions import LEAST_SET_SHARE
+from fracture_mapper.core.arrays import Column, Floats, components, least, sums
+from fracture_mapper.geometry.poles import angle_between
+
+# The cones that are tried about each pole, and those that they are compared with, in degrees.
+_CONES = ((1.25, 30), (2.5, 30), (5, 30), (10, 35), (15, 40), (20, 45), (25, 50))
+_CROWD_DEG, _LOOSEST_SET_DEG = 20.0, 15.0  # standard deviations on each axis
+# benchmarks/facet_sets.py shows how often these find sets that are there, and ones that are not.
+_CHANCE, _FURTHER_CHANCE, _CHANCE_IN_A_CROWD = 0.005, 0.1, 0.01
+_SEEN_SHARE = 0.5  # of all orientations, those that a slope exposes
+_MOST_POLES = 1500  # the largest faces' are searched, and the rest join what those show
+_FEWEST_LARGE = 12
+_REACH_DEG = (12.0, 25.0)  # the limits of a set's radius, which is three standard deviations
+_CLOSEST_DEG = 15.0
+_MEDIAN_IN_SIGMAS = math.sqrt(2 * math.log(2))  # of the angle from the mean
+_ROUNDS = 8
+
+
+@dataclass(frozen=True, eq=False)
+class _Cluster:
+    mean: Floats
+    reach: float  # in degrees
+    size: int
+
+    def overlaps(self, other: _Cluster) -> bool:
+        needed = max((self.reach + other.reach) / 2, _CLOSEST_DEG)
+        return bool(angle_between(self.mean, other.mean) <= needed)
+
+
+def group_faces(faces: Faces, count: int | None = None) -> list[Group]:
+    """The sets, the one with most area first. Given a `count`, so many."""
+    if len(faces) < 2:
+        return []
+    found = _clusters(_joints_poles(faces), count)
+    if not found:
+        return []
+    means, reaches = np.array([c.mean for c in found]), np.array([c.reach for c in found])
+    apart = angle_between(faces.poles[:, None], means)
+    nearest = np.where(apart <= reaches, apart, np.inf).argmin(axis=1)
+    groups = []
+    for n in range(len(found)):
+        members = np.flatnonzero((nearest == n) & (apart[:, n] <= reaches[n]))
+        share = np.sqrt(faces.areas[members]).sum() / np.sqrt(faces.areas).sum()
+        if len(members) and (count or share >= LEAST_SET_SHARE):
+            groups.append(Group(members, faces.take(members).mean_pole, is_set=True))
+    return sorted(groups, key=lambda group: -faces.areas[group.members].sum())[:count]
+
+
+def _joints_poles(faces: Faces) -> Floats:
+    """Largest first, and one for all the pieces of a joint, which would pass for a set."""
+    first, second = faces.neighbours()
+    same = faces.carry_on(first, second)[0]
+    joint = components(first[same], second[same], len(faces))
+    leaders = least(-faces.areas, joint)
+    return faces.poles[leaders[np.argsort(-sums(joint, faces.areas, leaders))[:_MOST_POLES]]]
+
+
+def _clusters(poles: Floats, count: int | None) -> list[_Cluster]:
+    """No fewer than `count`, if there are poles enough."""
+    trials, free = np.concatenate(list(_trials(poles))), np.ones(len(poles), bool)
+    found: list[_Cluster] = []
+    while len(trials):
+        chances, is_set = trials["chance"], trials["is_sharp"] & (trials["chance"] <= _CHANCE)
+        if found:  # which shows that the faces are joints, so less is asked of further sets
+            chances = np.minimum(chances, _chances_among(trials, int(free.sum())))
+            is_set = (trials["is_sharp"] | trials["is_tight"]) & (chances <= _FURTHER_CHANCE)
+        if not (is_set.any() or len(found) < (count or 0)):
+            break
+        # A narrow cone grows to hold its set, whereas a wide one may hold two.
+        is_sure = is_set & (chances <= _CHANCE)
+        best = trials[np.lexsort((chances, trials["cone"] * is_sure, ~is_sure, ~is_set))[0]]
+        cluster = _settled(poles, best["among"], poles[best["centre"]], best["cone"])
+        tried = angle_between(poles, poles[best["centre"]]) <= best["cone"]
+        rivals = [c for c in found if cluster.overlaps(c)]
+        if len(rivals) <= 1 and all(cluster.size > rival.size for rival in rivals):
+            found = [c for c in found if c not in rivals] + [cluster]  # a rival was a clump in it
+            free &= angle_between(poles, cluster.mean) > cluster.reach
+        trials = trials[(free & ~tried)[trials["centre"]]]
+    return found
+
+
+def _trials(poles: Floats) -> Iterator[Column]:
+    """Each cone about each pole, with the chance of its holding so many of those around it.
+
+    The largest quarter are also tried alone, and so on, since small random faces may swamp a set.
+    """
+    cosines, size = np.abs(poles @ poles.T), len(poles)
+    while size == len(poles) or size >= _FEWEST_LARGE:
+        for cones in _CONES:
+            limits = np.cos(np.radians(cones))
+            inside, around = ((cosines[:size, :size] >= c).sum(axis=1) - 1 for c in limits)
+            share, wider = 1 - limits  # of the hemisphere
+            places = min(size, 1 / share)  # where a cluster could have been
+            in_a_crowd = bdtrc(inside - 1, around, _inner_share(cones, _CROWD_DEG))
+            fields = {
+                "centre": np.arange(size),
+                "cone": np.full(size, cones[0], float),
+                "among": np.full(size, size),
+                "others": inside,
+                "chance": places * bdtrc(inside - 1, around, share / wider),
+                "is_sharp": in_a_crowd <= _CHANCE_IN_A_CROWD,
+                "is_tight": inside >= around * _inner_share(cones, _LOOSEST_SET_DEG),
+            }
+            kinds = [(name, values.dtype) for name, values in fields.items()]
+            yield np.rec.fromarrays(list(fields.values()), kinds)
+        size //= 4
+
+
+def _chances_among(trials: Column, left: int) -> Floats:
+    """A loose set of few faces is known by its holding half of all that the other sets leave."""
+    share, others = 1 - np.cos(np.radians(trials["cone"])), np.minimum(trials["others"], left - 1)
+    chances = np.minimum(left, 1 / share) * bdtrc(others - 1, left - 1, share / _SEEN_SHARE)
+    return np.where(2 * (others + 1) >= left, chances, np.inf)
+
+
+def _inner_share(cones: tuple[float, float], spread: float) -> float:
+    """Of the poles in the wider of two cones about the middle of a normal cluster."""
+    inner, outer = np.expm1(-0.5 * np.square(cones) / spread**2)
+    return float(inner / outer)
+
+
+def _settled(poles: Floats, among: int, mean: Floats, reach: float) -> _Cluster:
+    """The cluster that a cone lies in, as the first so many poles show it."""
+    for _ in range(_ROUNDS):
+        near = poles[:among][angle_between(poles[:among], mean) <= reach]
+        mean = mean_pole(near, np.ones(len(near)))
+        sigma = np.median(angle_between(near, mean)) / _MEDIAN_IN_SIGMAS
+        reach = float(np.clip(3 * sigma, *_REACH_DEG))
+    return _Cluster(mean, reach, int(np.sum(angle_between(poles, mean) <= reach)))

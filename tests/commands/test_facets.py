@@ -1,0 +1,173 @@
+"""`facets`, and what the other commands make of its result."""
+
+import csv
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+import shapely
+from pyproj import Transformer
+
+from fracture_mapper import api
+from fracture_mapper.commands.closing import closing_lines
+from fracture_mapper.core.errors import InputError, OptionError
+from fracture_mapper.io.vectors import read_layer
+from fracture_mapper.operations import OPERATIONS
+from fracture_mapper.results.fields import LAYERS
+from tests.blocky import Blocky
+from tests.faces import execute, joint_sets, page_text, set_near
+from tests.files import UTM
+from tests.networks import stored, values
+from tests.slopes import SITE, Slope, plane_of, pole, write_las
+
+ROCK = Blocky(sets=(((40, 180), 0.5), ((75, 130), 0.7), ((80, 230), 0.6)), width=6, height=5)
+
+
+def scan(path, points, **header):
+    return write_las(path, points, np.zeros(points.shape, np.uint8), **header)
+
+
+def check_sets(result, rock):
+    assert len(joint_sets(result)) == len(rock.sets)
+    for plane, spacing in rock.sets:
+        assert set_near(result, plane, 1)["spacing_m"] == pytest.approx(spacing, rel=0.1)
+
+
+@pytest.fixture(scope="module")
+def found_once(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("facets")
+    return api.facets(scan(folder / "rock.laz", ROCK.cloud(50_000, bushes=4)), folder / "a.gpkg")
+
+
+@pytest.fixture
+def found(found_once, tmp_path):
+    return Path(shutil.copy(found_once["output"], tmp_path))
+
+
+def test_blocky_rock_with_bushes_gives_its_sets_and_true_spacings(found_once):
+    check_sets(found_once, ROCK)
+    assert found_once["warnings"] == []
+    assert found_once["jv"] == pytest.approx(1 / 0.5 + 1 / 0.7 + 1 / 0.6, rel=0.05)
+    assert list(stored(found_once, "sets").columns) == [field.name for field in LAYERS["sets"]]
+    assert {row["plane_source"] for row in joint_sets(found_once)} == {"facets"}
+    assert min(values(found_once, "persistence_m", "sets")) > 2
+    assert values(found_once, "p21", "summary") == [None]
+    first, second, *_ = closing_lines(OPERATIONS["facets"], found_once)
+    assert first == f"{found_once['facet_count']} faces and 3 sets."
+    assert "faces, spacing 0." in second
+
+
+def test_each_face_lies_on_its_joint_in_the_clouds_coordinates(found_once):
+    faces = stored(found_once, "facets")
+    assert (faces.crs, faces.kind) == (UTM, "Polygon Z")
+    levels = {}
+    for row, outline in zip(faces.rows(), faces.geometry, strict=True):
+        own = np.abs(ROCK.poles @ pole(*plane_of(row))).argmax()
+        points = [*shapely.get_coordinates(outline, include_z=True), [row[n] for n in "xyz"]]
+        misses = np.abs(((points - SITE) @ ROCK.poles[own])[:, None] - ROCK.levels[own]).max(axis=0)
+        assert misses.min() < 0.03
+        level = own, misses.argmin()
+        assert levels.setdefault(row["joint_id"], level) == level
+    assert len(levels) < 0.8 * len(faces)
+
+
+def test_uneven_wavy_joints_on_an_overhang_in_feet_off_the_meridian(tmp_path):
+    sets = (((10, 90), 0.6), ((85, 20), 0.8), ((88, 300), 0.7))
+    rock = Blocky(sets, (100, 340), uneven=0.2, waviness=0.003, seed=1)
+    local = "+proj=aeqd +lat_0=34 +lon_0=-116 +datum=WGS84"
+    east, north, up = (rock.cloud(60_000, noise=0.005, bushes=5) - SITE).T
+    x, y = Transformer.from_crs(local, "EPSG:2229", always_xy=True).transform(east, north)
+    cloud = scan(tmp_path / "feet.laz", np.column_stack([x, y, up / 0.3048]), crs="EPSG:2229")
+    check_sets(api.facets(cloud, tmp_path / "a.gpkg"), rock)
+
+
+def test_a_depth_raster_is_screened_against_its_own_slope(tmp_path):
+    rock = Blocky(ROCK.sets, width=4, height=4)
+    dsm = rock.slope.write_dsm(tmp_path / "wall.tif", rock.depths(0.02), 0.02)
+    result = api.facets(dsm, tmp_path / "a.gpkg", face="60/180")
+    check_sets(result, rock)
+    assert result["warnings"] == []
+    screened = api.kinematics(result["output"], tmp_path / "b.gpkg")
+    assert (screened["slope_source"], screened["planar_sets"]) == ("local", 1)
+
+
+@pytest.mark.parametrize(
+    ("name", "planes", "within"),
+    [
+        ("jointed_face.xyz", [(40, 5)], 4),
+        ("granite_dells_scan.laz", [(3, 58), (90, 301), (87, 31)], 10),
+        ("muck_pile.laz", [], 0),
+    ],
+)
+def test_real_scans_give_the_sets_that_other_programs_find(shared, tmp_path, name, planes, within):
+    result = api.facets(shared / "data/clouds" / name, tmp_path / "a.gpkg")
+    assert all(set_near(result, plane, within) for plane in planes)
+    assert result["set_count"] <= len(planes) + bool(planes)
+
+
+def test_it_is_screened_face_by_face_once_the_slope_is_given(found, tmp_path):
+    with pytest.raises(OptionError, match=r"--slope \(the mean plane of rock.laz is"):
+        api.kinematics(found, tmp_path / "b.gpkg")
+    screened = api.kinematics(found, found, slope="60/180", overwrite=True)
+    sliding, faces = set_near(found, (40, 180), 1), stored(found, "facets")
+    assert (faces["planar_sliding"] == (faces["set_id"] == sliding["set_id"])).all()
+    assert (screened["planar_sets"], screened["planar_sliding_traces"]) == (1, None)
+    assert screened["planar_sliding_facets"] == sliding["facet_count"]
+    page = page_text(found)
+    assert f"planar sliding ({sliding['name']})" in page
+    assert "Jn ≥ 9" in page
+    assert "No traces were mapped. That" not in page
+    api.analyse(found, found, overwrite=True)
+    assert "planar_sliding" not in stored(found, "facets").columns
+
+
+def test_it_is_exported_and_refused_where_traces_are_needed(found, tmp_path):
+    faces = stored(found, "facets")
+    api.export(found, tmp_path / "dips.csv", format="dips")
+    with (tmp_path / "dips.csv").open() as file:
+        rows = list(csv.DictReader(file))
+    assert {row["Source"] for row in rows} == {"face"}
+    assert [float(row["Z"]) for row in rows] == pytest.approx(faces["z"])
+    assert api.export(found, tmp_path / "faces.csv")["row_count"] == len(faces)
+    assert api.export(found, tmp_path / "dfn.csv", format="dfn")["row_count"] == 3
+    api.export(found, tmp_path / "faces.dxf")
+    drawing = read_layer(tmp_path / "faces.dxf", "entities")
+    assert set(drawing["Layer"]) == {"J1 faces", "J2 faces", "J3 faces"}
+    assert shapely.has_z(drawing.geometry).all()
+    for command, name in (
+        (api.export, "a.txt"),
+        (api.scanline, "b.gpkg"),
+        (api.intensity, "c.gpkg"),
+    ):
+        with pytest.raises(InputError, match="exposed faces but no traces"):
+            command(found, tmp_path / name)
+
+
+def test_deleted_faces_and_typed_values_hold_in_every_later_product(found, tmp_path):
+    gone, kept = set_near(found, (75, 130), 1), set_near(found, (80, 230), 1)
+    execute(found, f"DELETE FROM facets WHERE set_id = {gone['set_id']}")
+    execute(found, f"UPDATE sets SET name = 'Bedding' WHERE set_id = {kept['set_id']}")
+    assert api.export(found, tmp_path / "dfn.csv", format="dfn")["row_count"] == 2
+    again = api.analyse(found, found, overwrite=True)
+    assert (again["set_count"], again["warnings"]) == (2, [])
+    assert set_near(found, (80, 230), 1)["name"] == "Bedding"
+    assert closing_lines(OPERATIONS["analyse"], again)[0].endswith("faces and 2 sets.")
+
+
+def test_a_smooth_slope_has_no_faces_and_says_so(tmp_path):
+    result = api.facets(scan(tmp_path / "a.laz", Slope().cloud(10_000)[0]), tmp_path / "a.gpkg")
+    assert (result["facet_count"], result["set_count"], result["jv"]) == (0, 0, None)
+    assert "does not show the rock to be intact" in result["warnings"][0]
+    assert "No joint face was found" in page_text(result["output"])
+    with pytest.raises(InputError, match="no faces to screen"):
+        api.kinematics(result["output"], tmp_path / "b.gpkg", slope="60/180")
+
+
+def test_too_few_points_or_an_option_for_another_input_is_refused(tmp_path):
+    cloud = scan(tmp_path / "few.laz", ROCK.cloud(20))
+    with pytest.raises(InputError, match="too few points"):
+        api.facets(cloud, tmp_path / "a.gpkg")
+    with pytest.raises(OptionError, match="--face is for a DSM"):
+        api.facets(cloud, tmp_path / "a.gpkg", face="60/180")
+    assert not (tmp_path / "a.gpkg").exists()
