@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import platform
+import subprocess  # nosec B404
 import sys
 import time
 from importlib import metadata
+from importlib.util import find_spec
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -28,17 +30,28 @@ _LIBRARIES = (
     "pyogrio",
     "pyproj",
     "shapely",
+    "laspy",
+    "pye57",
     "torch",
+    "pycolmap",
 )
+# The optional libraries, which mapping on the CPU never loads, and what brings in all of each.
+_EXTRAS = {"torch": "torchvision", "pycolmap": "pycolmap"}
 # The sample's oldest joint set, as it was drawn.
 _SAMPLE_AZIMUTH, _TOLERANCE = 70.0, 5.0
 
 
 def doctor(job: Job, *, device: str) -> Summary:
+    for library, module in _EXTRAS.items():
+        if find_spec(module):
+            job.progress(0, f"Loading {library}")
+            _check_loads(library, module)
     began = time.monotonic()
     with TemporaryDirectory() as folder:
         given = {"image": SAMPLE, "output": Path(folder) / "sample.gpkg", "device": device}
         mapped = run(OPERATIONS["map"], given, on_progress=job.progress)
+    for warning in mapped["warnings"]:  # such as why a GPU was given up
+        job.warn(warning)
     azimuths = [found["azimuth_deg"] for found in mapped["sets"] if found["set_id"]]
     if not any(abs(azimuth - _SAMPLE_AZIMUTH) < _TOLERANCE for azimuth in azimuths):
         raise DeviceError(
@@ -55,6 +68,22 @@ def doctor(job: Job, *, device: str) -> Summary:
         "device": mapped["device"],
         "self_test": f"passed: {mapped['trace_count']} traces in {time.monotonic() - began:.1f} s",
     }
+
+
+def _check_loads(library: str, module: str) -> None:
+    """Each in a process of its own: on macOS the two cannot share one, and a bad one may crash."""
+    ended = subprocess.run(  # nosec B603
+        [sys.executable, "-P", "-c", f"import {module}"],
+        stdin=subprocess.DEVNULL,
+        capture_output=True,
+        errors="replace",
+    )
+    if ended.returncode:
+        cause = ended.stderr.strip().rpartition("\n")[2].rstrip(".") or "it crashes"
+        raise DeviceError(
+            f"{library} is installed but cannot be loaded ({cause}); install the engine again, "
+            "or without it."
+        )
 
 
 def _version(library: str) -> str:

@@ -20,6 +20,15 @@ from fracture_mapper.core.progress import ProgressListener
 from fracture_mapper.operations.schema import INPUT_KINDS, OUTPUT_KINDS, Kind, Operation
 
 _TORCH_EXTRA = ("torch", "torchvision", "timm", "safetensors", "segmentation_models_pytorch")
+# What to do about each library that a working engine may lack.
+_REMEDIES = {
+    **dict.fromkeys(
+        _TORCH_EXTRA,
+        "install the engine again with GPU and training support (pip: the torch extra)",
+    ),
+    "pycolmap": "install the engine again with support for photos (pip: the photos extra)",
+    "pye57": "install the engine again (pip: add pye57), or export the scan as LAZ",
+}
 
 
 def run(
@@ -94,10 +103,10 @@ def call(operation: Operation, job: Job, values: Mapping[str, Any]) -> Summary:
     try:
         summary: Summary = getattr(importlib.import_module(module), name)(job, *main, **options)
     except ModuleNotFoundError as error:
-        if error.name not in _TORCH_EXTRA:
+        if error.name not in _REMEDIES:
             raise
+        remedy = _REMEDIES[error.name]
         raise DeviceError(
-            f"{operation.name} needs {error.name}, which this engine lacks; install the engine "
-            "again with GPU and training support (pip: the torch extra)."
+            f"{operation.name} needs {error.name}, which this engine lacks; {remedy}."
         ) from error
     return summary

@@ -32,6 +32,8 @@ _QGIS_VARIABLES = (
     "QGIS_",
     "MPLBACKEND",
 )
+# Set to QGIS's own list, these would hide the system's, which has a company's proxy in it.
+_CERTIFICATES = ("SSL_CERT_FILE", "SSL_CERT_DIR", "CURL_CA_BUNDLE", "REQUESTS_CA_BUNDLE")
 _SEARCH_PATHS = ("PATH", "LD_LIBRARY_PATH", "DYLD_LIBRARY_PATH", "DYLD_FALLBACK_LIBRARY_PATH")
 
 
@@ -41,12 +43,22 @@ class Cancelled(QgsProcessingException):
 
 
 def clean_environment() -> dict[str, str]:
-    """QGIS's environment without QGIS in it. Proxy, certificate and GPU settings stay."""
+    """QGIS's environment without QGIS in it. The user's proxy, certificates and GPU stay."""
     kept = {k: v for k, v in os.environ.items() if not k.upper().startswith(_QGIS_VARIABLES)}
     for name in kept.keys() & _SEARCH_PATHS:
         folders = kept[name].split(os.pathsep)
         kept[name] = os.pathsep.join(f for f in folders if f and not _belongs_to_qgis(Path(f)))
+    for name in kept.keys() & _CERTIFICATES:
+        if _came_with_qgis(Path(kept[name])):
+            del kept[name]
     return kept
+
+
+def _came_with_qgis(path: Path) -> bool:
+    """From OSGeo4W, from conda, or in a macOS bundle."""
+    roots = [os.environ.get(name) for name in ("OSGEO4W_ROOT", "CONDA_PREFIX")]
+    roots += [str(folder) for folder in Path(sys.executable).parents if folder.suffix == ".app"]
+    return any(path.is_relative_to(root) for root in roots if root)
 
 
 def _belongs_to_qgis(folder: Path) -> bool:

@@ -7,7 +7,8 @@ import json
 import os
 import re
 import shutil
-from collections.abc import Callable, Mapping
+import time
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +16,7 @@ from qgis.core import QgsApplication, QgsProcessingException, QgsProcessingFeedb
 
 from ..operations.mapping import MAP
 from ..operations.schema import OUTPUT_KINDS, Operation
+from . import cpp_runtime
 from .child import Child, clean_environment
 
 VARIABLE = "FRACTURE_MAPPER_PYTHON"
@@ -30,9 +32,9 @@ def home() -> Path:
     return Path(QgsApplication.qgisSettingsDirPath()) / "fracture-engine"
 
 
-def register(python: Path, requirements: str | None) -> None:
-    """Call a Python ready. `requirements` names the file that it was built from, if we built it."""
-    record = {"python": str(python), "requirements": requirements, "digest": _digest(requirements)}
+def register(python: Path, pins: Sequence[str] = ()) -> None:
+    """Call a Python ready. `pins` names the files that it was built from, if we built it."""
+    record = {"python": str(python), "requirements": " ".join(pins), "digest": _digest(pins)}
     home().mkdir(parents=True, exist_ok=True)
     draft = home() / "engine.draft"
     draft.write_text(json.dumps(record, indent=2), encoding="utf-8")
@@ -42,15 +44,25 @@ def register(python: Path, requirements: str | None) -> None:
 def python() -> Path:
     if named := os.environ.get(VARIABLE):
         return Path(named)
-    try:
-        record = json.loads((home() / "engine.json").read_text(encoding="utf-8"))
-    except (FileNotFoundError, ValueError):
-        raise QgsProcessingException(f"The engine is not installed yet; {_INSTALLER}.") from None
-    if record["digest"] != _digest(record["requirements"]):
+    record = _record()
+    if not record:
+        raise QgsProcessingException(f"The engine is not installed yet; {_INSTALLER}.")
+    if record["digest"] != _digest(installed_pins()):
         raise QgsProcessingException(
             f"This version of the plugin needs other libraries in its engine; {_INSTALLER}."
         )
     return Path(record["python"])
+
+
+def installed_pins() -> list[str]:
+    return str(_record().get("requirements") or "").split()
+
+
+def _record() -> dict[str, Any]:
+    try:
+        return dict(json.loads((home() / "engine.json").read_text(encoding="utf-8")))
+    except (FileNotFoundError, ValueError):
+        return {}
 
 
 def problem() -> str:
@@ -133,6 +145,8 @@ def _converse(
 def failure_to_start(interpreter: Path, cause: str | None) -> QgsProcessingException:
     named = os.environ.get(VARIABLE) == str(interpreter)
     remedy = f"mend or remove {VARIABLE}" if named else _INSTALLER
+    if "DLL load failed" in str(cause):
+        remedy = f"{cpp_runtime.REMEDY}, or if you have it, {remedy}"
     return QgsProcessingException(
         f"The engine could not start with {interpreter} ({cause}); {remedy}."
     )
@@ -145,7 +159,16 @@ def remove_unfinished(operation: Operation, values: Mapping[str, Any], pid: int)
             output = Path(values[parameter.name])
             for place in (output.parent, output):
                 for folder in place.glob(f".partial-{pid}-*"):
-                    shutil.rmtree(folder, ignore_errors=True)
+                    _remove(folder)
+
+
+def _remove(folder: Path) -> None:
+    """On Windows the real Python holds its files for a moment after its launcher has ended."""
+    for _ in range(50):
+        shutil.rmtree(folder, ignore_errors=True)
+        if not folder.exists():
+            return
+        time.sleep(0.1)
 
 
 def in_dialog_terms(sentence: str, operation: Operation) -> str:
@@ -155,7 +178,6 @@ def in_dialog_terms(sentence: str, operation: Operation) -> str:
     return re.sub(r"(?<![^\s(])--[a-z-]+", lambda flag: labels.get(flag[0], flag[0]), sentence)
 
 
-def _digest(requirements: str | None) -> str | None:
-    if not requirements:
-        return None
-    return hashlib.sha256((REQUIREMENTS / requirements).read_bytes()).hexdigest()
+def _digest(pins: Sequence[str]) -> str | None:
+    content = b"".join((REQUIREMENTS / name).read_bytes() for name in pins)
+    return hashlib.sha256(content).hexdigest() if pins else None

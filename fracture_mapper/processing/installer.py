@@ -18,7 +18,6 @@ from urllib.parse import quote
 
 from qgis.core import (
     QgsNetworkAccessManager,
-    QgsProcessingAlgorithm,
     QgsProcessingContext,
     QgsProcessingException,
     QgsProcessingFeedback,
@@ -28,20 +27,28 @@ from qgis.core import (
     QgsProcessingParameterDefinition,
     QgsProcessingParameterFile,
 )
-from qgis.PyQt.QtCore import QLockFile
-from qgis.PyQt.QtNetwork import QNetworkProxy
+from qgis.PyQt.QtCore import QDir, QLockFile
+from qgis.PyQt.QtNetwork import QNetworkProxy, QSslConfiguration
 
 from ..operations.mapping import DOCTOR
-from . import engine
+from . import cpp_runtime, engine, machine
 from .child import Child, clean_environment
+from .copies import Algorithm
 from .names import TAGS
 from .parameters import ANY_FILE
 
-PYTHON_VERSIONS = ">=3.11,<3.15"
+ENGINE, TORCH, PHOTOS = "engine.txt", "torch.txt", "photos.txt"
+_EXTRAS = {
+    "TORCH": (TORCH, "Add GPU and training support (PyTorch)"),
+    "PHOTOS": (PHOTOS, "Add support for making clouds from photos (COLMAP)"),
+}
+# The names of what differs from one build of PyTorch to another begin with these.
+_OF_A_BUILD = ("torch", "triton", "nvidia-", "cuda-")
+_DOWNLOADS = "downloads"
 _WINDOWS = sys.platform == "win32"
 
 
-class InstallEngine(QgsProcessingAlgorithm):
+class InstallEngine(Algorithm):
     NAME = "installengine"
 
     def name(self) -> str:
@@ -71,9 +78,9 @@ class InstallEngine(QgsProcessingAlgorithm):
         return InstallEngine()
 
     def initAlgorithm(self, configuration: object = None) -> None:
-        self.addParameter(
-            QgsProcessingParameterBoolean("TORCH", "Add GPU and training support (PyTorch)", False)
-        )
+        installed = engine.installed_pins()  # ticked, so that an upgrade loses nothing
+        for name, (pins, label) in _EXTRAS.items():
+            self.addParameter(QgsProcessingParameterBoolean(name, label, pins in installed))
         existing = QgsProcessingParameterFile("PYTHON", "Use this Python instead", optional=True)
         existing.setHelp("A Python program that already has the engine's libraries.")
         existing.setFileFilter(ANY_FILE)
@@ -90,59 +97,83 @@ class InstallEngine(QgsProcessingAlgorithm):
         if named := self.parameterAsFile(parameters, "PYTHON", context):
             python = Path(named).absolute()
             engine.call(python, DOCTOR, {}, feedback)
-            engine.register(python, None)
+            engine.register(python)
         else:
-            python = install(self.parameterAsBoolean(parameters, "TORCH", context), feedback)
+            ticked = [key for key in _EXTRAS if self.parameterAsBoolean(parameters, key, context)]
+            python = install([ENGINE, *(_EXTRAS[key][0] for key in ticked)], feedback)
         feedback.pushInfo("The engine is ready. Try “Map the sample” or “Map fractures”.")
         if os.environ.get(engine.VARIABLE):
             feedback.pushWarning(f"It will not be used while {engine.VARIABLE} is set.")
         return {"OUTPUT": str(python)}
 
 
-def install(with_torch: bool, feedback: QgsProcessingFeedback) -> Path:
+def install(pins: Sequence[str], feedback: QgsProcessingFeedback) -> Path:
+    """Build an engine from these files of pinned libraries."""
+    request = machine.python_request()
+    if not request:
+        raise QgsProcessingException(
+            f"The engine's libraries do not exist for this computer, only for {machine.SUPPORTED}."
+        )
+    if _WINDOWS and TORCH in pins and not cpp_runtime.suffices_for_torch():
+        raise QgsProcessingException(
+            f"PyTorch needs a part of Windows that is missing or old; {cpp_runtime.REMEDY}, or "
+            f"untick “{_EXTRAS['TORCH'][1]}”."
+        )
     engine.home().mkdir(parents=True, exist_ok=True)
     lock = QLockFile(str(engine.home() / "install.lock"))
     lock.setStaleLockTime(0)  # stale only once its process has gone
     if not lock.tryLock():
         raise QgsProcessingException("The engine is being installed already; wait for that to end.")
     folder = Path(tempfile.mkdtemp(prefix="env-", dir=engine.home()))
-    requirements = "torch.txt" if with_torch else "engine.txt"
     try:
-        python = _build(folder, requirements, QgsProcessingMultiStepFeedback(4, feedback))
+        python = _build(folder, request, pins, QgsProcessingMultiStepFeedback(4, feedback))
     except BaseException:
-        shutil.rmtree(folder, ignore_errors=True)
+        _remove(folder)
         raise
     else:
-        engine.register(python, requirements)
-        for earlier in set(engine.home().glob("env-*")) - {folder}:
-            shutil.rmtree(earlier, ignore_errors=True)
+        engine.register(python, pins)
+        for spent in {*engine.home().glob("env-*"), engine.home() / _DOWNLOADS} - {folder}:
+            _remove(spent)
     finally:
         lock.unlock()
     return python
 
 
-def _build(folder: Path, requirements: str, steps: QgsProcessingMultiStepFeedback) -> Path:
+def _remove(folder: Path) -> None:
+    QDir(str(folder)).removeRecursively()  # unlike shutil, it takes paths past Windows' 260 letters
+
+
+def _build(
+    folder: Path, request: str, pins: Sequence[str], steps: QgsProcessingMultiStepFeedback
+) -> Path:
     uv = _fetch_uv(steps)
     environment = {
         **_qgis_proxy(),
         "UV_SYSTEM_CERTS": "true",  # behind a company's proxy, no others are trusted
         "UV_PYTHON_INSTALL_DIR": str(engine.home() / "python"),
+        "UV_CACHE_DIR": str(engine.home() / _DOWNLOADS),
         **clean_environment(),
     }
     steps.setCurrentStep(1)
-    create = [uv, "venv", "--no-project", "--allow-existing", "--python", PYTHON_VERSIONS]
+    create = [uv, "venv", "--no-project", "--allow-existing", "--python", request]
     _run("Creating the environment", [*create, str(folder)], environment, steps)
 
     steps.setCurrentStep(2)
     python = folder / ("Scripts/python.exe" if _WINDOWS else "bin/python")
-    pip = [uv, "pip", "install", "--python", str(python), "--no-deps", "--compile-bytecode"]
-    pinned = engine.REQUIREMENTS / requirements
-    hashed = ["--only-binary", ":all:", "--require-hashes", "-r", str(pinned)]
-    _run("Installing the libraries", [*pip, *hashed], environment, steps)
-    torch = re.findall(r"^torch(?:vision)?==\S+", pinned.read_text(encoding="utf-8"), re.MULTILINE)
-    if torch and _WINDOWS:  # there, only PyTorch's own builds of these versions have CUDA
-        for_driver = ["--torch-backend", "auto", "--reinstall", *torch]
-        _run("Installing PyTorch for this GPU", [*pip, *for_driver], environment, steps)
+    pip = [uv, "pip", "install", f"--python={python}", "--compile-bytecode", "--only-binary=:all:"]
+    entries = _entries(pins)
+    build = _torch_build(steps) if TORCH in pins else None
+    hashed = [entry for entry in entries if not (build and entry.startswith(_OF_A_BUILD))]
+    listed = folder / "requirements.txt"
+    listed.write_text("\n".join(hashed), encoding="utf-8")
+    pinned = ["--no-deps", "--require-hashes", "-r", str(listed)]
+    _run("Installing the libraries", [*pip, *pinned], environment, steps)
+    if build:  # it brings CUDA's libraries, and finds all else that it needs installed
+        torch = [entry.split()[0] for entry in entries if entry.startswith("torch")]
+        for_card = [f"--torch-backend={build}", *torch]
+        _run("Installing PyTorch for this GPU", [*pip, *for_card], environment, steps)
+    if _WINDOWS:
+        cpp_runtime.supply(folder)
 
     steps.setCurrentStep(3)
     steps.setProgressText("Testing the engine")
@@ -150,18 +181,49 @@ def _build(folder: Path, requirements: str, steps: QgsProcessingMultiStepFeedbac
     return python
 
 
+def _entries(pins: Sequence[str]) -> list[str]:
+    """Each library once, with its hashes."""
+    texts = ((engine.REQUIREMENTS / name).read_text(encoding="utf-8").strip() for name in pins)
+    return sorted({entry for text in texts for entry in re.split(r"\n(?=\S)", text)})
+
+
+def _torch_build(feedback: QgsProcessingFeedback) -> str | None:
+    """The build that this GPU needs from PyTorch's own index, or None to take PyPI's.
+
+    uv's own choice goes by the driver alone, and on Intel's graphics takes one that we cannot use.
+    """
+    if sys.platform == "darwin":
+        return None
+    card = None
+    if program := shutil.which("nvidia-smi"):
+        with Child([program, *machine.CARD_QUERY], clean_environment()) as child:
+            card = machine.best_card(child.output(feedback))
+    build = machine.cuda_build(card) if card else None
+    if not build:
+        feedback.pushWarning(
+            f"{machine.why_no_gpu(card)}, so the engine will use the CPU; run this again if you "
+            "change the GPU or its driver."
+        )
+    return None if build == machine.PYPI_BUILD.get(sys.platform) else build
+
+
 def _fetch_uv(feedback: QgsProcessingFeedback) -> str:
     """uv is one program that needs no Python, and finds or downloads a suitable one."""
     folder = engine.home() / "uv"
-    shutil.rmtree(folder, ignore_errors=True)
+    _remove(folder)
     pip = [_qgis_python(), "-m", "pip", "install", "--disable-pip-version-check", "--no-user"]
-    pinned = ["--require-hashes", "-r", str(engine.REQUIREMENTS / "uv.txt")]
+    pip += ["--no-cache-dir", "--target", str(folder)]
+    pip += ["--require-hashes", "-r", str(engine.REQUIREMENTS / "uv.txt")]
     environment = {**_qgis_proxy(), **os.environ}  # QGIS's Python needs QGIS's settings
     try:
-        _run("Fetching uv", [*pip, "--target", str(folder), *pinned], environment, feedback)
+        _run("Fetching uv", pip, environment, feedback)
     except QgsProcessingException as error:
-        if feedback.isCanceled() or "No module named pip" not in str(error):
+        if feedback.isCanceled():
             raise
+        if "No module named pip" not in str(error):
+            # Before 24.2, pip trusts only its own list, which has no company's proxy in it.
+            pip += ["--cert", str(_system_certificates())]
+            _run("Fetching uv with the system's certificates", pip, environment, feedback)
     found = shutil.which("uv", path=folder / "bin") or shutil.which("uv")
     if not found:
         raise QgsProcessingException(
@@ -169,6 +231,12 @@ def _fetch_uv(feedback: QgsProcessingFeedback) -> str:
             "again."
         )
     return found
+
+
+def _system_certificates() -> Path:
+    path = engine.home() / "certificates.pem"
+    path.write_bytes(b"".join(bytes(c.toPem()) for c in QSslConfiguration.systemCaCertificates()))
+    return path
 
 
 def _qgis_python() -> str:
