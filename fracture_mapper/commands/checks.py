@@ -93,10 +93,22 @@ def check_files(inputs: list[tuple[Parameter, Path]], outputs: dict[Parameter, P
     for _, path in inputs:
         if not path.exists():
             raise InputError(f"{path} does not exist; check the name and the folder.")
+        if os.name == "nt" and path.is_file():  # elsewhere, closing it would drop SQLite's locks
+            _check_not_held(path)
     for parameter, path in outputs.items():
         if parameter.suffixes and path.suffix.lower() not in parameter.suffixes:
             endings = " or ".join(parameter.suffixes)
             raise OutputError(f"{path} has the wrong ending; end its name with {endings}.")
+
+
+def _check_not_held(path: Path) -> None:
+    """Its reader would call it damaged."""
+    try:
+        path.open("rb").close()
+    except PermissionError as error:
+        raise InputError(
+            f"{path} cannot be read; close it in other programs, or check its permissions."
+        ) from error
 
 
 def also_read(

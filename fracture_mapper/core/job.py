@@ -15,7 +15,7 @@ from typing import Any, Self, TypeVar, cast
 from fracture_mapper.core.errors import InputError, OptionError, OutputError
 from fracture_mapper.core.full_disk import is_full, no_room, says_full
 from fracture_mapper.core.progress import Progress, ProgressListener
-from fracture_mapper.core.publishing import publish, saved_state
+from fracture_mapper.core.publishing import check_name, publish, saved_state
 from fracture_mapper.core.scratch import Scratch
 
 Summary = dict[str, Any]
@@ -66,6 +66,7 @@ class Job(Progress):
 
     def reserve(self, output: Path) -> Path:
         """Fail now, rather than after the work, if an output cannot be written."""
+        check_name(output)
         self._check_replaceable(output)
         return self._staged.setdefault(output, self.scratch(output) / output.name)
 

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import os
+import re
 import shutil
 import signal
 import sqlite3
 import threading
+import time
 import uuid
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, closing, contextmanager
 from functools import partial
 from pathlib import Path
@@ -22,6 +24,18 @@ _STALE_SIDECARS = (".aux.xml", ".ovr", ".msk", "-wal", "-shm")
 _CONTENT = """select name from sqlite_master where type = 'table' and rootpage and not
     (name glob 'gpkg_*' or name glob 'rtree_*' or name glob 'sqlite_*') order by name"""
 _ROWS_AT_ONCE = 4096
+# On Windows, a virus scanner or a synchronised folder holds a new file for a moment.
+_PATIENCE_S = 5 if os.name == "nt" else 0
+# From Microsoft's "Naming Files, Paths, and Namespaces". After a colon the content would be hidden.
+_NOT_ON_WINDOWS = re.compile(r'[<>:"|?*]|[^.][. ]+$|^(con|prn|aux|nul|com\d|lpt\d)(\.|$)', re.I)
+
+
+def check_name(output: Path) -> None:
+    if os.name == "nt" and any(map(_NOT_ON_WINDOWS.search, output.parts[bool(output.anchor) :])):
+        raise OutputError(
+            f'{output} has a name that Windows forbids; leave out < > : " | ? *, a last dot or '
+            "space, and names of devices such as aux."
+        )
 
 
 def publish(staged: Mapping[Path, Path]) -> None:
@@ -33,7 +47,7 @@ def publish(staged: Mapping[Path, Path]) -> None:
     for output, new in staged.items():
         with _replacing(output):
             if new.exists():
-                check_room(new)
+                _patiently(check_room, new)
                 _give_usual_permissions(new)
                 if _is_database(output):
                     databases.add(output)
@@ -51,15 +65,31 @@ def _put_file(staged: Path, output: Path, undo: ExitStack, is_last: bool) -> Non
     removes = not staged.exists()
     for suffix in _STALE_SIDECARS + ("",) * removes:
         if (stale := Path(f"{output}{suffix}")).is_file():
-            undo.callback(stale.replace(_spare_name(staged)).replace, stale)
+            spare = _spare_name(staged)
+            _patiently(Path.replace, stale, spare)
+            undo.callback(_patiently, Path.replace, spare, stale)
     if removes:
         return
     # Copied and not moved aside, so that the output is there and whole if the job is killed.
     old = _spare_name(staged)
     if output.exists() and not is_last:
-        shutil.copy2(output, old, follow_symlinks=False)
-    staged.replace(output)
-    undo.callback(partial(old.replace, output) if os.path.lexists(old) else output.unlink)
+        _patiently(partial(shutil.copy2, follow_symlinks=False), output, old)
+    _patiently(Path.replace, staged, output)
+    if os.path.lexists(old):
+        undo.callback(_patiently, Path.replace, old, output)
+    else:
+        undo.callback(_patiently, Path.unlink, output)
+
+
+def _patiently(action: Callable[..., object], *paths: Path) -> None:
+    deadline = time.monotonic() + _PATIENCE_S
+    while time.monotonic() < deadline:
+        try:
+            action(*paths)
+            return
+        except PermissionError:
+            time.sleep(0.1)
+    action(*paths)
 
 
 def _put_database(staged: Path, output: Path, undo: ExitStack, is_last: bool) -> None:
