@@ -4,6 +4,7 @@ PYTHON ?= python3
 DATA ?= ../shared/data
 ENGINE_REQUIREMENTS := fracture_mapper/processing/requirements
 WEIGHTS := fracture_mapper/models/weights
+SAMPLE := fracture_mapper/sample/pavement.tif
 BIN := .venv/bin
 UV := build/uv/bin/uv
 PACKAGERS := build/packagers/bin
@@ -14,16 +15,18 @@ INSTALL := $(UV) pip install --no-deps --require-hashes
 LOCK := $(UV) pip compile --quiet --universal --python-version 3.11 --generate-hashes \
 	--no-header --no-annotate $(LOCK_OPTIONS)
 STAGES = $(wildcard $(addprefix training/recipes/,msem*.toml cover*.toml teacher.toml))
-IN_QGIS := .qgis/run python -m pytest --confcutdir tests/processing -o addopts=--import-mode=importlib
-# Each gets a QGIS of its own, since what the other tests leave behind in one upsets them.
-APART := tests/processing/test_sheet.py tests/processing/workbench
+QGIS := .qgis
+OLD_QGIS := 3.40
+IN_QGIS := $(QGIS)/run python -m pytest --confcutdir tests/processing -o addopts=--import-mode=importlib
+WINDOWS := build/windows
+IN_WINDOWS := $(WINDOWS)/run $(WINDOWS)/engine/Scripts/python.exe -X pycache_prefix=$(WINDOWS)/bytecode
 BENCHMARKS = $(shell grep -l __main__ benchmarks/[a-z]*.py)
 
 .DELETE_ON_ERROR:
-.PHONY: help demo test test-engine test-qgis lint scan package bench bench-gpu weights reference lock
+.PHONY: help demo test test-engine test-qgis test-qgis-old test-windows lint scan package bench bench-gpu weights reference lock
 
 help: ## List the targets
-	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "make %-12s %s\n", $$1, $$2 }' Makefile
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "make %-13s %s\n", $$1, $$2 }' Makefile
 
 demo: .venv/.engine ## Install the engine and map the sample, or your own with IMAGE=mine.tif
 	$(BIN)/fracture-mapper demo --overwrite $(if $(IMAGE),--image "$$IMAGE")
@@ -33,13 +36,15 @@ test: test-engine test-qgis ## Install everything, QGIS included, and run all th
 test-engine: .venv/.dev ## Run the engine's tests
 	$(BIN)/pytest $(TESTS)
 
-test-qgis: .venv/.dev .qgis/run ## Run the plugin's tests, inside QGIS
-ifdef TESTS
-	$(IN_QGIS) $(TESTS)
-else
-	$(IN_QGIS) tests/processing $(addprefix --ignore ,$(APART))
-	set -e; for tests in $(APART); do $(IN_QGIS) $$tests; done
-endif
+test-qgis: .venv/.dev $(QGIS)/run ## Run the plugin's tests, inside QGIS
+	$(IN_QGIS) $(or $(TESTS),tests/processing)
+
+test-qgis-old: ## The same inside QGIS 3.40
+	$(MAKE) test-qgis QGIS=build/qgis-$(OLD_QGIS)
+
+test-windows: $(WINDOWS)/.ready ## Run the engine's Windows build under Wine, which is not Windows
+	$(BIN)/python -m fracture_mapper map $(SAMPLE) -o $(WINDOWS)/linux.gpkg --device cpu --overwrite
+	$(IN_WINDOWS) -m pytest -p no:cacheprovider $(or $(TESTS),tests/windows)
 
 lint: .venv/.dev ## Check style, layout and types
 	$(BIN)/ruff check .
@@ -114,7 +119,22 @@ $(UV): $(ENGINE_REQUIREMENTS)/uv.txt
 	@touch $@
 
 .qgis/run: scripts/install_qgis.py | .venv/.dev
-	$(BIN)/python $< .qgis
+	$(BIN)/python $< .qgis 3.44
+
+build/qgis-%/run: scripts/install_qgis.py | .venv/.dev
+	$(BIN)/python $< $(@D) $*
+
+$(WINDOWS)/run: scripts/install_windows.py | .venv/.dev
+	$(BIN)/python $< $(@D)
+
+$(WINDOWS)/.ready: FOR_WINDOWS := --quiet --python .venv --python-platform x86_64-pc-windows-msvc \
+	--python-version 3.11 --only-binary :all: --target $(WINDOWS)/engine/Lib/site-packages
+$(WINDOWS)/.ready: $(ENGINE_REQUIREMENTS)/photos.txt requirements/dev.txt $(WINDOWS)/run | $(UV)
+	$(INSTALL) $(FOR_WINDOWS) -r $<
+	$(UV) pip install $(FOR_WINDOWS) -c requirements/dev.txt pytest hypothesis
+	$(BIN)/python -c "import pathlib, fracture_mapper.processing.cpp_runtime as runtime; \
+		runtime.supply(pathlib.Path('$(@D)/engine'))"
+	@touch $@
 
 # The benchmarks' peers. This is the runtime that Deepness uses.
 build/onnxruntime/.ready: | .venv/.dev

@@ -1,6 +1,6 @@
 """Installs QGIS from conda-forge for the tests, with no conda needed.
 
-Usage: install_qgis.py FOLDER. Afterwards `FOLDER/run COMMAND` runs a command in that environment.
+Usage: install_qgis.py FOLDER VERSION. Afterwards `FOLDER/run COMMAND` runs a command there.
 """
 
 import asyncio
@@ -10,11 +10,12 @@ from pathlib import Path
 from rattler import VirtualPackage, install, solve
 from rattler.shell import ActivationVariables, PathModificationBehavior, Shell, activate
 
-PACKAGES = ["qgis 3.44.*", "python 3.12.*", "pip", "pytest"]
+PYTHON_OF = {"3.44": "3.12", "3.40": "3.11"}
 
 
-async def create(folder: Path) -> None:
-    records = await solve(["conda-forge"], PACKAGES, virtual_packages=VirtualPackage.detect())
+async def create(folder: Path, version: str) -> None:
+    wanted = [f"qgis {version}.*", f"python {PYTHON_OF[version]}.*", "pip", "pytest"]
+    records = await solve(["conda-forge"], wanted, virtual_packages=VirtualPackage.detect())
     await install(records, folder, show_progress=sys.stderr.isatty())
 
 
@@ -28,5 +29,5 @@ def write_launcher(folder: Path) -> None:
 
 if __name__ == "__main__":
     prefix = Path(sys.argv[1]).absolute()
-    asyncio.run(create(prefix))
+    asyncio.run(create(prefix, sys.argv[2]))
     write_launcher(prefix)
