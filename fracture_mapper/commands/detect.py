@@ -17,11 +17,12 @@ from rasterio.windows import Window
 from fracture_mapper.commands.cluster import RemoteJob, cluster_workers
 from fracture_mapper.core.errors import InputError
 from fracture_mapper.core.job import Job, Summary
+from fracture_mapper.core.threads import in_order
 from fracture_mapper.detection.blending import Bands
 from fracture_mapper.detection.blocks import probability_blocks
 from fracture_mapper.detection.detector import Detector
 from fracture_mapper.detection.plan import plan_detection
-from fracture_mapper.detection.workers import in_order, local_workers
+from fracture_mapper.detection.workers import local_workers
 from fracture_mapper.io.face_tags import passed_on
 from fracture_mapper.io.fingerprints import fingerprint
 from fracture_mapper.io.imagery import open_imagery
@@ -118,7 +119,7 @@ def _write(
         tally.add(bands)
 
     with ThreadPoolExecutor(1, "writer") as writer:
-        deque(in_order((writer.submit(store, *block) for block in blocks), 1, lambda: None), 0)
+        deque(in_order((writer.submit(store, *block) for block in blocks), 2), 0)
     return tally
 
 

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections.abc import Callable, Generator, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from typing import Any, TypeVar
 
 import cv2
@@ -19,13 +19,31 @@ def in_threads(task: Callable[..., Result], calls: Iterable[tuple[Any, ...]]) ->
     """The task's result for each tuple of arguments, in order.
 
     The tuples are drawn in the caller's thread, so making them may read a file or report progress.
-    Only a few are drawn ahead, so that memory stays flat.
     """
-    pending: deque[Future[Result]] = deque()
     with ThreadPoolExecutor(THREADS) as threads:
-        for arguments in calls:
-            pending.append(threads.submit(task, *arguments))
-            if len(pending) > THREADS:
-                yield pending.popleft().result()
-        while pending:
-            yield pending.popleft().result()
+        yield from in_order((threads.submit(task, *arguments) for arguments in calls), THREADS)
+
+
+def in_order(
+    tasks: Iterable[Future[Result]], ahead: int, waiting: Callable[[], None] = lambda: None
+) -> Generator[Result]:
+    """The results of tasks that start as they are drawn. Few run `ahead`, so memory stays flat."""
+    running: deque[Future[Result]] = deque()
+    try:
+        for task in tasks:
+            running.append(task)
+            if len(running) > ahead:
+                yield result(running.popleft(), waiting)
+        while running:
+            yield result(running.popleft(), waiting)
+    finally:
+        for task in running:
+            task.cancel()
+
+
+def result(task: Future[Result], waiting: Callable[[], None]) -> Result:
+    """`waiting` is called first and then twice a second, and may raise to cancel."""
+    waiting()
+    while wait([task], timeout=0.5).not_done:
+        waiting()
+    return task.result()

@@ -9,16 +9,18 @@ from concurrent.futures import Future
 
 from rasterio.windows import Window
 
+from fracture_mapper.core.threads import in_order, result
 from fracture_mapper.detection.blending import Corner
 from fracture_mapper.detection.detector import Detector, Tile
 from fracture_mapper.detection.overview import BLOCK, REDUCTION, Piece, block_rows, pieces_in
 from fracture_mapper.detection.plan import Plan
 from fracture_mapper.detection.tiling import windows
 from fracture_mapper.detection.wide_joints import WideJoint
-from fracture_mapper.detection.workers import Workers, in_order, result
+from fracture_mapper.detection.workers import Workers
 from fracture_mapper.io.journal import Journal
 
 _SPARE_ROWS = 4  # of tiles: those under a block, and some to run while wide joints are sought
+_SPARE_GPU_PIXELS = 500_000_000  # what a GPU gets through in that time
 
 
 class Answers:
@@ -33,7 +35,7 @@ class Answers:
             for start in range(0, len(places), size)
         )
         tasks = (workers.submit(Detector.tiles, batch) for batch in batches)
-        self._coming = in_order(tasks, workers.count, waiting)
+        self._coming = in_order(tasks, 2 * workers.count, waiting)
         self._packed: dict[Corner, bytes] = {}
         self._pieces: list[Piece] = []
         overview = block_rows(plan.rows.length, plan.columns.length)
@@ -43,6 +45,8 @@ class Answers:
         self._joints: list[WideJoint] = []
         self._lead = self._tiles_above(BLOCK * REDUCTION * plan.wide_joints)
         self._lead += _SPARE_ROWS * len(plan.columns.starts)
+        if plan.wide_joints and size > 1:
+            self._lead += _SPARE_GPU_PIXELS // math.prod(plan.tile_shape)
 
     def keep_ahead(self, share: float) -> None:
         """Stay a steady way ahead of the share that is written, so that the network never rests."""

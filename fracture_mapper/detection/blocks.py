@@ -20,20 +20,23 @@ import numpy as np
 from rasterio.windows import Window
 
 from fracture_mapper.core.progress import Progress
+from fracture_mapper.core.threads import in_order
 from fracture_mapper.detection.answers import Answers
 from fracture_mapper.detection.blending import Bands, Corner, blended
 from fracture_mapper.detection.detector import unpacked
 from fracture_mapper.detection.plan import Plan
 from fracture_mapper.detection.side_joints import REACH
 from fracture_mapper.detection.wide_marks import draw_wide_joints
-from fracture_mapper.detection.workers import Workers, in_order
+from fracture_mapper.detection.workers import Workers
 from fracture_mapper.geometry.grid import slices_within
 from fracture_mapper.geometry.resampling import Resampling
 from fracture_mapper.io.imagery import Imagery
 from fracture_mapper.io.journal import Journal
 from fracture_mapper.io.probability import CERTAIN, NODATA
 
-_BLOCK = 1024  # px of the image: a multiple of a GeoTIFF's own blocks
+# In px of the image: a multiple of a GeoTIFF's own blocks. A wide joint is worked out afresh in
+# each block that it reaches, so they are large.
+_BLOCK = 2048
 _WRITING_SHARE = 0.15  # of the time, which comes after the network
 
 
@@ -55,7 +58,7 @@ def probability_blocks(
     ):
         start = _Blocks(imagery, plan, answers, threads).start
         tasks = (start(block, index / len(blocks)) for index, block in enumerate(blocks))
-        for block, bands in zip(blocks, in_order(tasks, count, report), strict=True):
+        for block, bands in zip(blocks, in_order(tasks, 2 * count, report), strict=True):
             yield block, bands
             written += 1
         report()

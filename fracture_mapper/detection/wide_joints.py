@@ -178,16 +178,18 @@ def _maps(rgb: NDArray[np.uint8], wanted: Flags, backend: Backend) -> Bands:
         Axis.cover(length, side, _OVERLAP, fixed=True)
         for length, side in zip(wanted.shape, backend.shape, strict=True)
     )
-
-    def tile(window: Window) -> Bands:
-        bands = np.zeros((2, window.height, window.width), np.uint8)
+    places, shape = windows(rows, columns), (2, rows.size, columns.size)
+    tiles = {(each.row_off, each.col_off): np.zeros(shape, np.uint8) for each in places}
+    for bands in tiles.values():
         bands[1] = 255
-        if wanted[window.toslices()].any():
-            [maps] = backend.predict([padded(rgb[window.toslices()], backend.shape)])
-            bands[: len(maps)] = maps[:, : window.height, : window.width].clip(0, 1) * 255
-        return bands
 
-    places = {(each.row_off, each.col_off): each for each in windows(rows, columns)}
+    def answer(batch: list[Window]) -> None:
+        answers = backend.predict([padded(rgb[each.toslices()], backend.shape) for each in batch])
+        for each, maps in zip(batch, answers, strict=True):
+            maps = maps[:, : rows.size, : columns.size]
+            tiles[each.row_off, each.col_off][: len(maps)] = maps.clip(0, 1) * 255
+
+    asked, size = [each for each in places if wanted[each.toslices()].any()], backend.batch
     with ThreadPoolExecutor(backend.lanes) as threads:  # the last block has the machine to itself
-        tiles = dict(zip(places, threads.map(tile, places.values()), strict=True))
+        list(threads.map(answer, (asked[at : at + size] for at in range(0, len(asked), size))))
     return blended(rows, columns, tiles, Window(0, 0, columns.length, rows.length))

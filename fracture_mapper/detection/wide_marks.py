@@ -48,7 +48,10 @@ def draw_wide_joints(bands: Bands, window: Window, joints: list[WideJoint], want
 def _wipe(band: NDArray[np.uint8], window: Window, outline: Floats) -> None:
     """Piece by piece, since the outline crosses itself on the inside of a bend."""
     one, other = _fixed(outline, window)
-    for piece in np.stack([one[:-1], one[1:], other[1:], other[:-1]], axis=1):
+    pieces = np.stack([one[:-1], one[1:], other[1:], other[:-1]], axis=1)
+    corners = pieces >> _SHIFT
+    seen = (corners.max(axis=1) >= -1) & (corners.min(axis=1) <= band.shape[::-1])
+    for piece in pieces[seen.all(axis=1)]:
         cv2.fillConvexPoly(band, piece, 0, shift=_SHIFT)
 
 

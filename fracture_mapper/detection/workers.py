@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from collections import deque
-from collections.abc import Callable, Generator, Iterable, Iterator
-from concurrent.futures import Executor, Future, ThreadPoolExecutor, wait
+from collections.abc import Callable, Iterator
+from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, TypeVar
@@ -39,28 +38,3 @@ def local_workers(detector: Detector) -> Iterator[Workers]:
             detector.backend.batch,
             detector.device,
         )
-
-
-def in_order(
-    tasks: Iterable[Future[Result]], threads: int, waiting: Callable[[], None]
-) -> Generator[Result]:
-    """The results of tasks that start as they are drawn. Few run ahead, so memory stays flat."""
-    running: deque[Future[Result]] = deque()
-    try:
-        for task in tasks:
-            running.append(task)
-            if len(running) > 2 * threads:
-                yield result(running.popleft(), waiting)
-        while running:
-            yield result(running.popleft(), waiting)
-    finally:
-        for task in running:
-            task.cancel()
-
-
-def result(task: Future[Result], waiting: Callable[[], None]) -> Result:
-    """`waiting` is called first and then twice a second, and may raise to cancel."""
-    waiting()
-    while wait([task], timeout=0.5).not_done:
-        waiting()
-    return task.result()
