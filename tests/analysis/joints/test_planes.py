@@ -111,7 +111,9 @@ def test_the_lips_of_flat_slabs_give_neither_the_face_nor_extra_length(tmp_path)
     lines = [shapely.LineString(np.column_stack([x, y + lip(x)])) for y in (0.5, 1, 1.5, 2, 2.5)]
     lines = [wiggled(line, 0.002, seed) for seed, line in enumerate(lines)]
     result = analysed(tmp_path, slope, lines)
-    assert {row["dip_deg"] for row in result["sets"] if row["count"]} == {None}
+    traced, slabs = result["sets"]
+    assert {row["dip_deg"] for row in [*result["traces"], traced]} == {None}
+    assert (slabs["count"], slabs["plane_source"], round(slabs["dip_deg"])) == (0, "facets", 70)
     lengths = [row["length_m"] for row in result["traces"]]
     assert lengths == pytest.approx(shapely.length(lines), rel=0.01)
 
