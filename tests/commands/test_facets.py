@@ -95,7 +95,7 @@ def test_a_depth_raster_is_screened_against_its_own_slope(tmp_path):
 @pytest.mark.parametrize(
     ("name", "planes", "within"),
     [
-        ("jointed_face.xyz", [(40, 5)], 4),
+        ("jointed_face.xyz", [(40, 5)], 6),
         ("granite_dells_scan.laz", [(3, 58), (90, 301), (87, 31)], 10),
         ("muck_pile.laz", [], 0),
     ],

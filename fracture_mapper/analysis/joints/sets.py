@@ -66,7 +66,7 @@ def find_joint_sets(
     `in_image` is each trace's set by its angle in the image alone, or 0. The sets of `exposed`
     faces are given only if they have traces.
     """
-    sets, free = _pole_sets(planes, exposed)
+    sets, free = _pole_sets(planes, in_image, exposed)
     # Later searches also see the traces that are taken, whose absence would look like structure.
     draped = np.flatnonzero(np.isfinite(planes.line[:, 0]))
     ambiguous = False
@@ -87,7 +87,9 @@ def _if_free(group: Indices, free: Flags) -> Indices:
     return members if 2 * len(members) > len(group) else members[:0]
 
 
-def _pole_sets(planes: Planes, exposed: Sequence[SetPlane]) -> tuple[list[SetInSpace], Flags]:
+def _pole_sets(
+    planes: Planes, in_image: Indices, exposed: Sequence[SetPlane]
+) -> tuple[list[SetInSpace], Flags]:
     """The sets among the fitted poles, and which traces are still free to form others."""
     fixed = np.isfinite(planes.pole[:, 0])
     draped = np.isfinite(planes.line[:, 0])
@@ -110,6 +112,9 @@ def _pole_sets(planes: Planes, exposed: Sequence[SetPlane]) -> tuple[list[SetInS
     near = (lines.misses(mixture.means) <= reach) & draped[:, None]
     shown = mixture.means[len(numbers) :]
     near[:, len(numbers) :] &= lines.sines(shown) >= math.sin(math.radians(GRAZING_DEG))
+    # A set of the image that is mostly no plane's stays whole: to thin it would widen its spacing.
+    is_held = 2 * np.bincount(in_image, near.any(axis=1)) > np.bincount(in_image)
+    near[(in_image > 0) & ~is_held[in_image], len(numbers) :] = False
     joining = ~fixed & near.any(axis=1)
     if joining.any():
         support = np.where(near, mixture.support(lines)[:, 1:], -1)[joining]

@@ -6,7 +6,7 @@ from fracture_mapper import api
 from fracture_mapper.analysis.joints.directions import find_solved_sets
 from fracture_mapper.analysis.joints.mixture import Lines, Poles, find_mixture
 from fracture_mapper.analysis.joints.planes import Planes
-from fracture_mapper.analysis.joints.sets import find_joint_sets
+from fracture_mapper.analysis.joints.sets import FACETS, SetPlane, find_joint_sets
 from fracture_mapper.geometry.poles import angle_between, normal
 from fracture_mapper.geometry.vectors import unit
 from fracture_mapper.io.vectors import read_layer
@@ -133,3 +133,13 @@ def test_lines_in_one_flat_face_never_solve_to_that_face():
     lines = np.column_stack([np.cos(turns), np.sin(turns), 0 * turns])
     faces = unit(np.column_stack([-tilts * np.sin(turns), tilts * np.cos(turns), 1 + 0 * turns]))
     assert [solution for _, solution in find_solved_sets(Lines(lines, faces)) if solution] == []
+
+
+def test_a_set_of_flat_faces_does_not_thin_the_traces_of_an_upright_set():
+    """A third of the traces run along steep ground, where a flat joint would leave the same."""
+    planes = Planes.unknown(30)
+    planes.line[:] = (1, 0, 0)
+    planes.face[:] = normal(np.where(np.arange(30) < 10, 50, 5), 180)
+    flat = SetPlane(normal(2, 0), FACETS, 40, 100, 2)
+    (upright,), _ = find_joint_sets(planes, np.ones(30, int), [flat])
+    assert (len(upright.members), upright.plane) == (30, None)
