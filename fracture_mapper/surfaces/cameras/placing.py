@@ -146,7 +146,11 @@ def _controlled(
 
     stated = np.array([own.accuracy or (math.nan, math.nan) for own in known])
     rows = columns.ravel()
-    gives = {own: covariance(tied, Knowledge(focals, own))[np.ix_(rows, rows)] for own in _SLACKS}
+    with progress.part(0.0, 0.4):
+        gives = {
+            own: covariance(tied, Knowledge(focals, own))[np.ix_(rows, rows)]
+            for own in progress.track(_SLACKS, "Weighing the known places")
+        }
     steps, size = places - values(tied)[columns], spread(places[kept])
     misfits = {own: Misfits.of(steps, give, stated, size) for own, give in gives.items()}
     kept = misfits[_USUAL_SLACK].without_blunders(kept)
@@ -166,7 +170,8 @@ def _controlled(
     knowledge = Knowledge(
         focals, trusted, columns[kept], places[kept], errors, zeniths, zenith_error
     )
-    tied = adjust(progress, tied, knowledge)
+    with progress.part(0.4, 1.0):
+        tied = adjust(progress, tied, knowledge)
     doubt = uncertainty(tied, covariance(tied, replace(knowledge, slack=slack)))
     if doubt.scale_pct > MOST_UNCERTAIN.scale_pct:
         return None
