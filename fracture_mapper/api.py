@@ -623,8 +623,8 @@ def reconstruct(
         face: The plane to project on. The default is fitted to the rock.
         pixel_size: Of the orthophoto. The default is that of the photos on the rock.
         ortho: An orthophoto to write as well.
-        dsm: Heights in plan, or depth on a face. A face's is always written with its orthophoto, by
-            default under that name with _depth added.
+        dsm: Heights in plan, or depth on a face. With an orthophoto, the default is its name with
+            _depth added.
     """
     return run(OPERATIONS["reconstruct"], locals(), overwrite, progress)
 

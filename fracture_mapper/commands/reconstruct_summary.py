@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
+from pyproj import Transformer
 
 from fracture_mapper.core.job import Job, Summary
 from fracture_mapper.geometry.vectors import norm
@@ -69,9 +71,9 @@ def warn_of_doubts(
         return
     if not placement.oriented:
         job.warn(
-            "The known places lie too near one line, or are too coarse, to fix the tilt and north, "
-            "so there are metres but no dips; add a second row of photos, or control points that "
-            "are well apart both along and up the rock."
+            "There are metres but no dips, since the known places are too near one line or too "
+            "coarse, or the views too parallel; add a second row of oblique photos, or control "
+            "points that are well apart both along and up the rock."
         )
     elif max(doubt.dip_deg, doubt.north_deg) > _NOTABLE:
         job.warn(
@@ -97,12 +99,17 @@ def _warn_of_the_file(job: Job, photos: Sequence[Photo], name: str, placement: P
         job.warn(f"{name} has no CRS, so it is taken as metres with y to true north.")
     # Even coarse tags show up a wrong zone or unit.
     ours = {camera.photo: camera.position for camera in placement.scene.cameras}
-    tagged = tagged_cameras([photo for photo in photos if photo.path in ours], placement.crs)
+    tagged = tagged_cameras([photo for photo in photos if photo.path in ours])
     if not tagged:
         return
     theirs = np.array([own.place[:2] for own in tagged.known])
     here = np.array([ours[own.photo] for own in tagged.known if own.photo])[:, :2]
-    apart = np.median(norm(here + placement.scene.origin[:2] - theirs)) if placement.crs else 0
+    apart = 0.0
+    if placement.crs and tagged.crs:
+        move = Transformer.from_crs(placement.crs.to_2d(), tagged.crs, always_xy=True).transform
+        apart = math.dist(
+            move(*here.mean(axis=0) + placement.scene.origin[:2]), theirs.mean(axis=0)
+        )
     sizes = sorted((spread(here), spread(theirs)))
     if apart > _GPS_REACH_M or (sizes[0] > _GPS_SITE_M and sizes[1] > _GPS_FACTOR * sizes[0]):
         job.warn(

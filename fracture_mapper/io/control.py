@@ -32,6 +32,7 @@ Warn = Callable[[str], None]
 WGS84 = CRS.from_epsg(4326)
 FEWEST_PLACES = 3
 _MOST_STRETCH = 0.002  # twice UTM's worst; past it a map's metres are not those of its heights
+_SITE_DEG = 1.0  # of longitude
 _DEGREES = (("lon", "long", "longitude"), ("lat", "latitude"))
 _HEADINGS = (
     ("image", "photo", "name", "label", "file", "filename", "imagename", "camera"),
@@ -64,14 +65,18 @@ class Control:
         return "gcp" if self.known[0].marks else "cameras" if self.source else "tags"
 
 
-def tagged_cameras(photos: Sequence[Photo], crs: CRS | None = None) -> Control | None:
-    """In their UTM zone, unless a CRS is given."""
+def tagged_cameras(photos: Sequence[Photo]) -> Control | None:
     known = [
         KnownPlace(photo.name, np.array(photo.tags.place), photo.path, {}, photo.tags.accuracy)
         for photo in photos
         if photo.tags.place
     ]
-    return replace(_in_metres(photos[0].path, WGS84, known, crs), source=None) if known else None
+    if not known:
+        return None
+    # A stray photo from another country could not be put on the site's map.
+    middle = np.quantile([own.place[0] for own in known], 0.5, method="lower")
+    near = [own for own in known if abs(own.place[0] - middle) < _SITE_DEG]
+    return replace(_in_metres(photos[0].path, WGS84, near), source=None)
 
 
 def read_cameras(path: Path, crs: str | None, photos: Sequence[Photo], warn: Warn) -> Control:
@@ -211,9 +216,7 @@ def _header_crs(path: Path, line: str) -> CRS | None:
         ) from error
 
 
-def _in_metres(
-    path: Path, crs: CRS | None, known: list[KnownPlace], onto: CRS | None = None
-) -> Control:
+def _in_metres(path: Path, crs: CRS | None, known: list[KnownPlace]) -> Control:
     """Degrees, feet and stretched maps are moved to the site's UTM zone."""
     if crs and (crs.is_geocentric or len(crs.axis_info) < 2):
         raise InputError(f"{path} is in {crs.name}, which is not a map with z up; project it.")
@@ -226,9 +229,7 @@ def _in_metres(
         if not (is_true and np.linalg.det(step) > 0 and metres_per_height(crs) == 1):
             centre = reproject(middle, flat, WGS84, path)
             zone = int(centre.x + 180) // 6 % 60 + 1
-            crs = (
-                onto.to_2d() if onto else CRS.from_epsg((32600 if centre.y >= 0 else 32700) + zone)
-            )
+            crs = CRS.from_epsg((32600 if centre.y >= 0 else 32700) + zone)
             moved = reproject(shapely.points(places[:, :2]), flat, crs, path)
             places[:, :2] = shapely.get_coordinates(moved)
     else:

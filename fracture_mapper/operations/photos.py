@@ -90,8 +90,8 @@ RECONSTRUCT = Operation(
             "dsm",
             Kind.NEW_RASTER,
             "Surface model (DSM)",
-            "Heights in plan, or depth on a face. A face's is always written with its orthophoto, "
-            "by default under that name with _depth added.",
+            "Heights in plan, or depth on a face. With an orthophoto, the default is its name with "
+            "_depth added.",
             suffixes=(".tif", ".tiff"),
             metavar="RASTER",
         ),

@@ -5,7 +5,7 @@ import pytest
 from pyproj import Transformer
 
 from fracture_mapper.core.errors import InputError
-from fracture_mapper.io.control import read_cameras, read_control_points
+from fracture_mapper.io.control import read_cameras, read_control_points, tagged_cameras
 from fracture_mapper.io.photo_tags import PhotoTags
 from fracture_mapper.io.photos import Photo
 
@@ -108,3 +108,10 @@ def test_a_control_point_keeps_its_name(tmp_path):
 def test_a_list_without_its_crs_is_refused(tmp_path):
     with pytest.raises(InputError, match="start with a CRS"):
         points(tmp_path, "")
+
+
+def test_a_photo_from_another_continent_does_not_stop_the_others():
+    places = [*moved(4326), (-75.0, 0.5, 2000.0)]
+    photos = [Photo(Path("a"), "a", (64, 48), "", PhotoTags(place=tuple(at))) for at in places]
+    found = [own.place for own in tagged_cameras(photos).known]
+    np.testing.assert_allclose(found, PLACES, atol=1e-4, rtol=0)

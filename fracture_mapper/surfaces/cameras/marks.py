@@ -21,6 +21,7 @@ from fracture_mapper.surfaces.cameras.ties import Tied
 Marks = list[tuple[Camera, Floats]]
 
 _STRAY = 0.004  # of the photo's width: 20 pixels of 5,000, more than a careless click
+_NEAR_PX = 4
 _MOST_PAIRS = 100
 
 
@@ -85,7 +86,7 @@ def _agreeing(marks: Marks) -> Marks:
             (camera, pixel)
             for camera, pixel in marks
             if camera.local(place)[2] > 0
-            and norm(camera.pixels(place) - pixel) < _STRAY * camera.lens.width
+            and norm(camera.pixels(place) - pixel) < max(_STRAY * camera.lens.width, _NEAR_PX)
         ]
 
     pairs = islice(combinations(marks, 2), _MOST_PAIRS)

@@ -145,14 +145,12 @@ def _controlled(
     tied, zeniths, zenith_error = _fitted(progress, tied, photos, columns[kept], places[kept])
 
     stated = np.array([own.accuracy or (math.nan, math.nan) for own in known])
-    rows = columns.ravel()
-    with progress.part(0.0, 0.4):
-        gives = {
-            own: covariance(tied, Knowledge(focals, own))[np.ix_(rows, rows)]
-            for own in progress.track(_SLACKS, "Weighing the known places")
-        }
     steps, size = places - values(tied)[columns], spread(places[kept])
-    misfits = {own: Misfits.of(steps, give, stated, size) for own, give in gives.items()}
+    rows, misfits = np.ix_(columns.ravel(), columns.ravel()), {}
+    with progress.part(0.0, 0.4):
+        for slack in progress.track(_SLACKS, "Weighing the known places"):
+            give = covariance(tied, Knowledge(focals, slack))[rows]
+            misfits[slack] = Misfits.of(steps, give, stated, size)
     kept = misfits[_USUAL_SLACK].without_blunders(kept)
     slack = trusted = max(misfits, key=lambda own: misfits[own].evidence(kept) - _SLACKS[own])
     # A smooth drift looks like a bend, so plain GPS casts doubt on the ties but does not mend them.
