@@ -19,8 +19,8 @@ from pyproj import CRS
 from pyproj.exceptions import CRSError
 
 from fracture_mapper.core.arrays import Floats
-from fracture_mapper.core.errors import InputError, OptionError
-from fracture_mapper.geometry.crs import on_earth, reproject
+from fracture_mapper.core.errors import InputError
+from fracture_mapper.geometry.crs import given_crs, on_earth, reproject
 from fracture_mapper.geometry.frame import PLAN, Frame
 from fracture_mapper.io.heights import metres_per_height
 from fracture_mapper.io.photos import Photo, listed
@@ -187,13 +187,8 @@ def _table_crs(
     path: Path, table: Table, given: str | None, axes: list[str], places: Floats
 ) -> CRS | None:
     code = re.search(r"EPSG:*\s*(\d+)", table.title, re.IGNORECASE)
-    if named := given or (code and f"EPSG:{code[1]}"):
-        try:
-            return CRS.from_user_input(named)
-        except CRSError as error:
-            raise OptionError(
-                f"{named!r} is no CRS for {path}; give --crs a code such as EPSG:32633."
-            ) from error
+    if given or code:
+        return given_crs(given or f"EPSG:{code and code[1]}")
     if _word(axes[0]) in _DEGREES[0]:
         return WGS84
     spread, middle = np.ptp(places[:, :2], axis=0).max(), np.abs(places[:, :2]).mean(axis=0)

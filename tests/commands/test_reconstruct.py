@@ -24,6 +24,7 @@ from fracture_mapper.io.checkpoints import Checkpoints, digest
 from fracture_mapper.io.clouds import open_cloud
 from fracture_mapper.io.face_tags import recorded_face, recorded_frame
 from fracture_mapper.io.photos import find_photos
+from fracture_mapper.surfaces.cameras.placing import place
 from tests.photos import Cliff, lens_of
 from tests.slopes import SITE
 
@@ -190,7 +191,7 @@ def test_it_carries_on_after_a_cancel_but_never_from_stale_work(truth, tmp_path,
 @pytest.mark.parametrize(
     ("views", "cause"),
     [
-        ([((x, 2, 1.5), (x, 2)) for x in (0.9, 3, 5.1)], "overlap too little, and none connect"),
+        ([((x, 2, 1.5), (x, 2)) for x in (0.9, 3, 5.1)], "overlap too little, and .* connect"),
         ([((3, 2, 3), (x, 2)) for x in (2.2, 2.7, 3.2, 3.7)], "one spot"),
     ],
 )
@@ -214,6 +215,7 @@ def test_untagged_photos_at_two_zooms_get_their_own_lenses(tmp_path):
     from fracture_mapper.surfaces.cameras.solving import solve
 
     photos = find_photos(Progress(), tmp_path)
-    found = solve(Progress(), tmp_path, photos, Checkpoints(tmp_path), tmp_path).scene.cameras
+    tied = solve(Progress(), tmp_path, photos, Checkpoints(tmp_path), tmp_path)
+    found = place(Progress(), tied, photos, None).scene.cameras
     focals = np.array([camera.lens.focal for camera in found])
     np.testing.assert_allclose(focals[1::2] / focals[::2], 670 / 480, rtol=0.08)

@@ -26,7 +26,8 @@ from fracture_mapper.surfaces.cameras.scene import Lens
 from fracture_mapper.surfaces.cameras.ties import Tied
 
 _POSE, _OPTICS = 6, 8
-_MOST_STEPS = 20
+_MOST_STEPS = 30
+_LONGEST_STEP = 0.1  # of a radian, or of a focal length
 # Ties share errors that no lens model has, such as a rolling shutter's. So they are trusted to
 # this many times their median miss, which is about three standard deviations.
 _TIE_MISSES = 2.5
@@ -72,7 +73,9 @@ def adjust(progress: Progress, tied: Tied, knowledge: Knowledge) -> Tied:
     for _ in progress.track(range(_MOST_STEPS), "Adjusting the cameras"):
         matrix, pull, of_points, following = _equations(tied, knowledge)
         step = _solved(matrix, pull)
-        tied = _stepped(tied, step, of_points + following @ step).without_strays()
+        share = _safe_share(tied, step)
+        tied = _stepped(tied, share * step, share * (of_points + following @ step))
+        tied = tied.without_strays()
         if step @ pull < 0.01:  # nothing moved by a tenth of its own uncertainty
             break
     return tied
@@ -176,6 +179,14 @@ def _solved(matrix: Floats, right: Floats) -> Floats:
     """Radians, metres and pixels are first brought to one size."""
     scale = np.diag(matrix) ** -0.5
     return np.asarray(scale * solve(matrix * np.outer(scale, scale), (scale * right.T).T).T).T
+
+
+def _safe_share(tied: Tied, step: Floats) -> float:
+    """Of a step, so that the slopes still hold at its end."""
+    poses, optics, _ = np.split(step, [_POSE * len(tied.lenses), _before_points(tied)])
+    zooms = optics[::_OPTICS] / [lens.focal for lens in _lenses(tied)]
+    largest = max(np.abs(poses.reshape(-1, _POSE)[:, :3]).max(), np.abs(zooms).max())
+    return _LONGEST_STEP / max(float(largest), _LONGEST_STEP)
 
 
 def _stepped(tied: Tied, step: Floats, of_points: Floats) -> Tied:

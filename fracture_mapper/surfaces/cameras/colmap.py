@@ -1,7 +1,7 @@
 """COLMAP (Schönberger and Frahm 2016) checks the matches and adds the photos one by one.
 
 It is handed features and never a photo, so that what can be read is decided in one place. Its files
-go in a folder, `home`.
+go in a folder, `home`, and are named from inside it, since on Windows it cannot spell every path.
 """
 
 from __future__ import annotations
@@ -9,6 +9,7 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import chdir
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -29,6 +30,7 @@ Pair = tuple[int, int]
 
 VERSION = pycolmap.__version__
 _DATABASE = "matches.db"
+_LABEL = "Placing the cameras"
 _USUAL_FOCAL = 0.8  # of the diagonal, for a photo with no tags: 35 mm on film
 _FEWEST_MATCHES = 15  # COLMAP's own
 _FEWEST_TIES = 30  # COLMAP can place a photo by a few points, but not well
@@ -42,7 +44,9 @@ def match_photos(
     """The largest group of photos that overlap, and its pairs, best first."""
     pycolmap.logging.minloglevel = pycolmap.logging.FATAL.value
     pycolmap.logging.logtostderr = True  # and so not to files
-    with pycolmap.Database.open(home / _DATABASE) as database:
+    with chdir(home):
+        database = pycolmap.Database.open(_DATABASE)
+    with database:
         return _match(progress, database, photos, lenses, saved)
 
 
@@ -147,20 +151,21 @@ def _largest_model(progress: Progress, home: Path, count: int, first: Pair | Non
     if first:
         options.init_image_id1, options.init_image_id2 = first[0] + 1, first[1] + 1
         options.multiple_models = False
+    progress.progress(0, _LABEL)
     placed, stop = list[None](), pycolmap.CancellationToken()
-    with ThreadPoolExecutor(1) as thread:
+    with chdir(home), ThreadPoolExecutor(1) as thread:
         try:
             models = thread.submit(
                 pycolmap.incremental_mapping,
-                home / _DATABASE,
-                home,
-                home / "models",
+                _DATABASE,
+                ".",
+                "models",
                 options,
                 next_image_callback=lambda: placed.append(None),
                 cancellation_token=stop,
             )
             while wait([models], 0.2).not_done:
-                progress.progress(min(len(placed) / count, 1), "Placing the cameras")
+                progress.progress(min(len(placed) / count, 1), _LABEL)
         finally:
             stop.cancel()
     found = models.result().values()

@@ -51,7 +51,7 @@ def link(progress: Progress, votes: Floats, overlap: Callable[[int, int], bool])
     count = len(votes)
     tried, linked = np.eye(count, dtype=bool), np.eye(count, dtype=np.float32)
     passed = tried.copy()
-    for turn in progress.track(range(count * MOST_TRIES), "Matching the photos"):
+    for turn in progress.track(range(count * MOST_TRIES), "Matching features"):
         round_, photo = divmod(turn, count)
         if round_ >= _LIKELIEST:
             passed[photo] = tried[photo] | (linked[photo] @ linked > 0)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -20,7 +21,8 @@ from fracture_mapper.surfaces.cameras.adjustment import Knowledge, adjust
 from fracture_mapper.surfaces.cameras.ties import Tied
 
 _LEAST_PARALLAX_DEG = 2.0  # a step of a thirtieth of the distance
-_FAR_BETTER = 0.75  # of the miss; in trials needless lenses left 0.99, and needed ones 0.44
+# In trials, needless lenses changed the miss by 1%, and needed ones more than halved it.
+_ALIKE, _FAR_BETTER = 0.1, 0.75
 
 
 def solve(
@@ -34,12 +36,17 @@ def solve(
     apart = [kind if own.tags.focal else own.name for kind, own in zip(kinds, photos, strict=True)]
     by_path = {photo.path: kind for photo, kind in zip(photos, apart, strict=True)}
     lenses = np.unique([by_path[own.photo] for own in tied.scene.cameras], return_inverse=True)[1]
-    if lenses.max() > tied.lenses.max():
-        with progress.part(0.9, 0.9):
-            one, several = (_miss(progress, replace(tied, lenses=n)) for n in (tied.lenses, lenses))
-        if several < _FAR_BETTER * one:
-            with progress.part(0.9, 1.0):
-                return _solved(progress, folder, photos, apart, saved, scratch)
+    if lenses.max() == tied.lenses.max():
+        return tied
+    with progress.part(0.9, 0.9):
+        one, several = (_miss(progress, replace(tied, lenses=n)) for n in (tied.lenses, lenses))
+    if math.isclose(one, several, rel_tol=_ALIKE):
+        return tied
+    with progress.part(0.9, 1.0), suppress(InputError):
+        other = _solved(progress, folder, photos, apart, saved, scratch)
+        with progress.part(1.0, 1.0):
+            if len(other.lenses) >= len(lenses) and _miss(progress, other) < _FAR_BETTER * one:
+                return other
     return tied
 
 
