@@ -79,6 +79,11 @@ class DsmSurface(Surface):
         return Patches(places, self.gradients(places), self._areas(places), float(measured.mean()))
 
     @property
+    def least_step(self) -> float:
+        """The change of height between neighbouring cells that is neither slope nor noise."""
+        return _LEAST_STEP * max(self.heights.cell, self.noise)
+
+    @property
     def mean_normal(self) -> Floats:
         """The outward normal of the mapped surface as a whole, in ground axes."""
         if self.frame.sweep:
@@ -253,7 +258,7 @@ class DsmSurface(Surface):
         aside = _LIP_CELLS * self.heights.cell * across(along)
         left, right = self.heights.at(ground + aside), self.heights.at(ground - aside)
         jump = np.abs(left - right)
-        steep = np.flatnonzero(jump > _LEAST_STEP * max(self.heights.cell, self.noise))
+        steep = np.flatnonzero(jump > self.least_step)
         wide = [self.heights.at(ground[steep] + side * aside[steep]) for side in (3, -3)]
         sheer = steep[jump[steep] > 0.7 * np.abs(wide[0] - wide[1])]  # a slope gives a third
         heights[sheer] = np.maximum(left, right)[sheer]

@@ -30,6 +30,7 @@ _MOST, _NEARLY_ALL = 36, 45  # of those points
 # benchmarks/slopes_accuracy.py shows what the limits in this module give on simulated faces.
 _RELIEF_IN_NOISE, _RELIEF_IN_CELLS, _RELIEF_IN_PIXELS = 4.0, 1.0, 2.0
 _WAVINESS = 0.005  # of the length: a joint bends about this much by itself
+_MOST_STEPS = 0.25  # of a trace's samples; with more it is on steep rock, and not across steps
 _FLANKS = np.array([-4, -2, 2, 4])  # cells of the slope grid
 _LEAST_QUALITY, _CLEAR_QUALITY = 2 / 3, 0.8
 _LARGEST_ERROR_DEG = 10.0
@@ -109,18 +110,50 @@ def fit_planes(
             continue
         rows = owner[starts][usable]
         frame, runs = surface.frame, ((np.cumsum(sizes) - sizes)[usable], sizes[usable])
-        points = ground = _averaged(drape.points[known], *runs)
+        samples = in_space = drape.points[known]
+        points = ground = _averaged(samples, *runs)
         face, view = _face_beside(surface, ground), frame.outward(ground[:, _POINTS // 2])
         if frame.sweep:
-            points = _averaged(frame.in_space(drape.points[known]), *runs)
+            in_space = frame.in_space(samples)
+            points = _averaged(in_space, *runs)
             face = _face_in_space(frame, ground, points, face)
         long_enough = lengths[rows] * cover[usable] >= _FEWEST_CELLS * surface.heights.cell
         least_relief = np.where(long_enough, least, np.inf)
-        planes.update(rows, _fit(points, face, view, least_relief, misplacement))
+        fitted = _fit(points, face, view, least_relief, misplacement)
+        is_step = np.abs(np.diff(samples[:, 2], prepend=samples[0, 2])) > surface.least_step
+        _leave_out_steps(fitted, in_space, is_step, *runs)
+        planes.update(rows, fitted)
     marginal = (planes.error > _SURE_ERROR_DEG) | (planes.relief < _SURE_RELIEF * least)
     doubtful = marginal & _alone(planes.pole)
     planes.pole[doubtful] = planes.error[doubtful] = np.nan
     return planes
+
+
+def _leave_out_steps(
+    planes: Planes, samples: Floats, is_step: Flags, starts: Indices, sizes: Indices
+) -> None:
+    """Give each trace with no plane the direction that it has between any steps in the surface.
+
+    Two joints that line up in the image are traced as one. The step from one to the other lies in
+    neither, and would turn the trace out of their set, whose spacing would then read too wide.
+    """
+    counts = np.cumsum(is_step)
+    steps = counts[starts + sizes - 1] - counts[starts]
+    rows = np.isnan(planes.error) & (steps > 0) & (steps < _MOST_STEPS * sizes)
+    if rows.any():
+        moves = np.diff(samples, axis=0, prepend=samples[:1]) * ~is_step[:, None]
+        closed = _averaged(np.cumsum(moves, axis=0), starts[rows], sizes[rows])
+        planes.line[rows] = _line(closed)
+        planes.face[rows] = _square_to(planes.face[rows], planes.line[rows])
+
+
+def _line(points: Floats) -> Floats:
+    centred = points - points.mean(axis=1, keepdims=True)
+    return principal_axes(centred, np.ones(points.shape[:2]))[1][:, 2]
+
+
+def _square_to(face: Floats, line: Floats) -> Floats:
+    return unit(face - dot(face, line)[:, None] * line, np.nan)
 
 
 def _alone(poles: Floats) -> Flags:
@@ -141,8 +174,7 @@ def _averaged(points: Floats, starts: Indices, sizes: Indices) -> Floats:
 
 def _face_beside(surface: DsmSurface, points: Floats) -> Floats:
     """The normal of the rock on each side of traces, which a step along a trace does not tilt."""
-    line = principal_axes(points - points.mean(axis=1, keepdims=True), np.ones(points.shape[:2]))
-    along = line[1][:, 2]
+    along = _line(points)
     aside = unit(along[:, 1::-1] * (1, -1))
     offsets = surface.slopes.cell * _FLANKS[:, None, None] * aside[:, None, None]
     gradients = surface.gradients(points[:, None, ::2, :2] + offsets)
@@ -155,9 +187,7 @@ def _face_in_space(frame: Frame, ground: Floats, points: Floats, face: Floats) -
     """Those normals on an unrolled face: as at each trace's middle, and square to its line."""
     tangents = (np.cross(face, axis) for axis in np.eye(3)[:2])
     x, y = (frame.in_axes(ground[:, _POINTS // 2], tangent) for tangent in tangents)
-    centred = points - points.mean(axis=1, keepdims=True)
-    face, line = np.cross(x, y), principal_axes(centred, np.ones(points.shape[:2]))[1][:, 2]
-    return unit(face - dot(face, line)[:, None] * line, np.nan)
+    return _square_to(np.cross(x, y), _line(points))
 
 
 def _fit(

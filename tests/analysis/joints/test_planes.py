@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import shapely
@@ -5,7 +7,7 @@ from scipy import ndimage
 
 from fracture_mapper import api
 from fracture_mapper.io.vectors import read_layer
-from tests.slopes import Slope, analysed, apart, facets, flat, plane_of, wiggled
+from tests.slopes import Slope, analysed, apart, facets, flat, plane_of, pole, rough, wiggled
 
 
 def across(count=9):
@@ -125,3 +127,19 @@ def test_a_marginal_plane_needs_another_to_bear_it_out(tmp_path):
     assert max(apart(plane_of(row), (40, 180)) for row in together) < 2
     (alone,) = analysed(tmp_path / "one", slope, lines[:1], dsm_noise=0.005)["traces"]
     assert (alone["dip_deg"], alone["plane_error_deg"]) == (None, None)
+
+
+@pytest.mark.parametrize("hidden", [False, True])
+def test_two_joints_traced_as_one_across_a_step_stay_in_their_set(tmp_path, hidden):
+    """The step is just so high that each joint above it lines up with its neighbour below."""
+    joint, spacing, whole = (55, 130), 0.7, Slope(face=(70, 180))
+    step = spacing / (whole.axes @ pole(*joint))[2]
+    stepped = replace(whole, relief=lambda x, y: rough(x, y) + step * ((y > 1.5) & (x < 2.2)))
+    heights = stepped.heights()
+    if hidden:  # as under an overhang
+        heights[300:310, :440] = np.nan
+    result = analysed(tmp_path, stepped, whole.traces(joint, spacing), heights)
+    assert any(row["dip_deg"] is None and row["length_m"] > 3 for row in result["traces"])
+    assert {row["set_id"] for row in result["traces"]} == {1}
+    for row in result["traces"]:
+        assert apart((90 + row["plunge_deg"], row["trend_deg"]), joint) > 87

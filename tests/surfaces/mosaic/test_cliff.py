@@ -13,14 +13,17 @@ pytest.importorskip("pycolmap", reason="needs the extra `photos`")
 
 
 def mapped_from_photos(folder, cliff, **options):
-    """Checks that the traces lie on the rock, and that each set is found within 2°."""
+    """Checks that the traces lie on the rock, and each set's plane and spacing."""
     cliff.photograph(folder / "photos", gps=True, gps_error=0.005, **options)
     api.reconstruct(folder / "photos", folder / "cloud.laz", ortho=folder / "ortho.tif")
     mapped = api.map(folder / "ortho.tif", folder / "result.gpkg")
     draped = read_layer(folder / "result.gpkg", "traces_3d").geometry
     assert np.median(cliff.misfit(shapely.get_coordinates(draped, include_z=True) - SITE)) < 0.03
-    for joint in cliff.joints:
-        assert min(apart(plane_of(row), joint) for row in mapped["sets"] if row["set_id"]) < 2
+    sets = [row for row in mapped["sets"] if row["set_id"]]
+    for joint, spacing in cliff.joints.items():
+        row = min(sets, key=lambda row: apart(plane_of(row), joint))
+        assert apart(plane_of(row), joint) < 2
+        assert row["spacing_m"] == pytest.approx(spacing, rel=0.1)
     return mapped
 
 
