@@ -189,8 +189,7 @@ def facets(
         cloud: A point cloud or a mesh, with or without colour, or a DSM.
         output: The GeoPackage to write.
         sets: The default is as many as stand out from the random faces.
-        crs: Such as EPSG:32633, for a cloud that records none. Without a CRS the coordinates are
-            taken as metres, with y north.
+        crs: Such as EPSG:32633, for a cloud that records none. Without a CRS, y is taken as north.
         up: Surveys have z up, which is the default. Blender and phone apps often write y up.
         face: The plane that a wall's DSM is projected on, unless face-ortho has recorded it.
         dsm_unit: The default is the unit that the DSM declares, or else the unit of its CRS, or
@@ -640,6 +639,7 @@ def face_ortho(
     chainage: float | None = None,
     shade: Literal["auto", "colour", "intensity", "relief"] = "auto",
     up: Literal["z", "y"] | None = None,
+    unit: Literal["m", "cm", "mm", "ft"] | None = None,
     crs: str | None = None,
     fill: int | None = None,
     depth: StrPath | None = None,
@@ -657,14 +657,14 @@ def face_ortho(
             overhangs. The default is fitted to the cloud's steep parts.
         pixel_size: The default suits the spacing of the points, or a mesh's texture.
         along: One line in plan, along a curved cut or down a tunnel. The image's x is then the
-            chainage, negative where the rock is on the right of the line.
-        wall: The side that the rock is on as seen along the line, or tunnel for both walls and the
-            crown. The default is what the cloud shows.
+            chainage, negative for a wall on the right hand.
+        wall: The hand that the rock is on as you walk its foot the way that the line runs, or
+            tunnel for both walls and the crown. The default is what the cloud shows.
         chainage: The default is 0.
         shade: auto takes the first that the cloud has. Only colour gives apertures.
         up: Surveys have z up, which is the default. Blender and phone apps often write y up.
-        crs: Such as EPSG:32633, for a cloud that records none. Without a CRS the coordinates are
-            taken as metres, with y north.
+        unit: For a cloud or mesh with no CRS. The default is metres.
+        crs: Such as EPSG:32633, for a cloud that records none. Without a CRS, y is taken as north.
         fill: Wider holes are left unmapped. The default is about six point spacings.
         depth: The depth raster to write. The default is the orthophoto's name with _depth added.
     """

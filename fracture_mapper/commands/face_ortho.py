@@ -31,6 +31,7 @@ from fracture_mapper.surfaces.view import FaceView, flat_view, unrolled_view
 
 _FINEST_PIXEL = 0.1  # of the points' spacing
 _FILL_SPACINGS = 6
+_NOTABLE_BLANK = 0.01
 
 
 def face_ortho(
@@ -46,6 +47,7 @@ def face_ortho(
     shade: str,
     up: str | None,
     crs: str | None,
+    unit: str | None,
     fill: int | None,
     depth: Path | None,
 ) -> Summary:
@@ -56,7 +58,7 @@ def face_ortho(
         raise OptionError("--face and --along both say how the rock is seen; give only one.")
     if not along and (wall or chainage):
         raise OptionError("--wall and --chainage describe a line; give that with --along.")
-    cloud = open_cloud(source, up).placed(job, crs)
+    cloud = open_cloud(source, up).placed(job, crs, unit)
     _check_reference(job, cloud, bool(face or along), bool(pixel_size))
     line = _read_line(job, along, cloud) if along else None
     with job.part(0.0, 0.25):
@@ -65,7 +67,7 @@ def face_ortho(
     if line is None:
         view = flat_view(job, survey, plane)
     else:
-        unrolling = fit_sweep(survey, survey.in_metres(line)[:, :2], chainage or 0.0, wall)
+        unrolling = fit_sweep(job, survey, survey.in_metres(line)[:, :2], chainage or 0.0, wall)
         view, wall = unrolled_view(survey, unrolling.sweep, unrolling.depths), unrolling.wall
     if cloud.mesh:
         view = replace(view, spacing=mesh_detail(cloud.mesh, view, shading))
@@ -85,7 +87,9 @@ def face_ortho(
     tags = {} if shading.kind == COLOUR else {SHADE: shading.kind}
     scaled = cloud.reference.scaled
     with job.part(0.75, 1.0):
-        mapped = _write(job, canvas, fill, grid, frame, tags, output, depth if scaled else None)
+        mapped, seen = _write(
+            job, canvas, fill, grid, frame, tags, output, depth if scaled else None
+        )
     if not mapped:
         raise InputError(
             f"{source} shows no surface at pixels of {pixel_size:g} m, only scattered points; crop "
@@ -94,7 +98,12 @@ def face_ortho(
     if tags:
         job.warn(
             f"The image shows the {shading.kind} of {source}, in which tight joints may not show, "
-            "so the rock may be more fractured than it maps; bushes are left blank."
+            "so the rock may be more fractured than it maps."
+        )
+    if (blank := 1 - mapped / seen) >= _NOTABLE_BLANK:
+        job.warn(
+            f"{blank:.0%} of what {source} shows is left blank, as bushes or as too sparse to map; "
+            "crushed rock can pass for a bush, so check those parts on the rock or on photos."
         )
     dip, direction = view.face if frame and view.face else (None, None)
     edges = np.array(grid.outline.bounds[::2])
@@ -192,10 +201,10 @@ def _write(
     tags: dict[str, str],
     output: Path,
     depth: Path | None,
-) -> int:
-    """Write the orthophoto and the depth raster, and count the pixels that hold rock."""
+) -> tuple[int, int]:
+    """Write both rasters, and count the pixels that hold rock, and those that held anything."""
     left, top = canvas.used.flatten()[:2]
-    mapped = 0
+    mapped = seen = 0
     with ExitStack() as files:
         ortho = files.enter_context(create_raster(job.stage(output), grid, **COLOURS))
         ortho.update_tags(**tags, **(frame.tags(output.parent) if frame else {}))
@@ -207,9 +216,10 @@ def _write(
             place = Window(left + block.col_off, top + block.row_off, block.width, block.height)
             bands = np.moveaxis(canvas.read(place, fill), -1, 0)
             valid = np.isfinite(bands[3])
+            seen += int(np.isfinite(bands[0]).sum())
             if depth:
                 depths.write(bands[3], 1, window=block)
             bands[3] = 255
             ortho.write(np.where(valid, np.rint(bands), 0).astype(np.uint8), window=block)
             mapped += int(valid.sum())
-    return mapped
+    return mapped, seen

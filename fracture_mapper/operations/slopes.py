@@ -143,9 +143,15 @@ CLOUD_CRS = Parameter(
     "crs",
     Kind.TEXT,
     "CRS of the cloud",
-    "Such as EPSG:32633, for a cloud that records none. Without a CRS the coordinates are taken "
-    "as metres, with y north.",
+    "Such as EPSG:32633, for a cloud that records none. Without a CRS, y is taken as north.",
     advanced=True,
+)
+CLOUD_UNIT = Parameter(
+    "unit",
+    Kind.CHOICE,
+    "Unit of the coordinates",
+    "For a cloud or mesh with no CRS. The default is metres.",
+    choices=tuple(METRES_PER_UNIT),
 )
 UP = Parameter(
     "up",
@@ -194,15 +200,15 @@ FACE_ORTHO = Operation(
             Kind.LINES,
             "Line to unroll along",
             "One line in plan, along a curved cut or down a tunnel. The image's x is then the "
-            "chainage, negative where the rock is on the right of the line.",
+            "chainage, negative for a wall on the right hand.",
             metavar="LINE",
         ),
         Parameter(
             "wall",
             Kind.CHOICE,
             "Wall to unroll",
-            "The side that the rock is on as seen along the line, or tunnel for both walls and "
-            "the crown. The default is what the cloud shows.",
+            "The hand that the rock is on as you walk its foot the way that the line runs, or "
+            "tunnel for both walls and the crown. The default is what the cloud shows.",
             choices=("left", "right", "tunnel"),
         ),
         Parameter(
@@ -221,6 +227,7 @@ FACE_ORTHO = Operation(
             choices=("auto", "colour", "intensity", "relief"),
         ),
         UP,
+        CLOUD_UNIT,
         CLOUD_CRS,
         Parameter(
             "fill",

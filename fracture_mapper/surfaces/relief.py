@@ -21,16 +21,19 @@ _DARK_BEND = 0.2  # radians in a width of the smoothing; it leaves a third of th
 # A model draws lines through any faint web, so bends like those around them are not shown at all.
 _LEAST_BEND, _USUAL_SHARE, _JOINT_BEND, _AROUND = 0.04, 0.8, 0.25, 12
 # Leaves lie at all depths: most of them stray from their neighbours by this much, or by so many
-# times the scan's noise. Blocks of rock, however loose, still have faces.
+# times the scan's noise.
 _LEAF_STRAY, _LEAF_NOISES, _LEAF_SHARE, _BUSH_SIGMA = 0.45, 3.0, 0.5, 4
+# So do thin beds and small blocks, but those have faces, which a median keeps. Of their pixels
+# under a quarter are spikes, and of a real bush's a third or more.
+_SPIKE_STRAY, _SPIKE_NOISES, _SPIKE_SHARE, _SPIKE_SIGMA = 0.3, 2.0, 0.33, 6
 _NARROWEST_ROCK = 19  # no trace can be seen on a scrap, so it would pass for intact rock
 
 
 def noise_of(depths: Iterable[Floats]) -> float:
     """How far a pixel strays from its neighbours, on the smoother parts of some pieces of scan."""
-    usual = np.concatenate([_smoothed(_strays(z), _BUSH_SIGMA)[np.isfinite(z)] for z in depths])
-    known = usual[np.isfinite(usual)]
-    return float(np.quantile(known, 0.25)) if len(known) else 0.0
+    strays = (np.abs(z - _smoothed(z, 1.0)) / _steepness(z) for z in depths)
+    usual = np.concatenate([_smoothed(own, _BUSH_SIGMA)[np.isfinite(own)] for own in strays])
+    return float(np.quantile(usual, 0.25)) if len(usual) else 0.0
 
 
 def shaded(depth: Floats, noise: float) -> Floats:
@@ -51,9 +54,16 @@ def shaded(depth: Floats, noise: float) -> Floats:
 
 def shows_rock(depth: Floats, noise: float) -> Flags:
     """Where there are neither bushes nor mere scraps of surface."""
-    strays = _strays(depth)
-    leaves = np.where(np.isnan(strays), np.nan, strays > max(_LEAF_STRAY, _LEAF_NOISES * noise))
-    bushes = (_smoothed(leaves, _BUSH_SIGMA) > _LEAF_SHARE).astype(np.uint8)
+    mean, steepness = _smoothed(depth, 1.0), _steepness(depth)
+    median = cv2.medianBlur(np.nan_to_num(np.where(np.isnan(depth), mean, depth)).astype("f4"), 3)
+
+    def share(surface: Floats, least: float, sigma: float) -> Floats:
+        strays = np.abs(depth - surface) / steepness
+        return _smoothed(np.where(np.isnan(strays), np.nan, strays > least), sigma)
+
+    rough = share(mean, max(_LEAF_STRAY, _LEAF_NOISES * noise), _BUSH_SIGMA)
+    spiky = share(median, max(_SPIKE_STRAY, _SPIKE_NOISES * noise), _SPIKE_SIGMA)
+    bushes = ((rough > _LEAF_SHARE) & (spiky > _SPIKE_SHARE)).astype(np.uint8)
     disc = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (_NARROWEST_ROCK,) * 2)
     rock = np.isfinite(depth) & (
         cv2.dilate(bushes, np.ones((3, 3), np.uint8), iterations=_BUSH_SIGMA) == 0
@@ -61,9 +71,9 @@ def shows_rock(depth: Floats, noise: float) -> Flags:
     return np.asarray(cv2.morphologyEx(rock.astype(np.uint8), cv2.MORPH_OPEN, disc) > 0)
 
 
-def _strays(depth: Floats) -> Floats:
-    """How far each pixel lies off the surface through its neighbours."""
-    return np.asarray(np.abs(depth - _smoothed(depth, 1.0)) / _slopes(depth, 2.5)[2])
+def _steepness(depth: Floats) -> Floats:
+    """What a difference of depth is divided by, to give a distance square to the rock."""
+    return _slopes(depth, 2.5)[2]
 
 
 def _slopes(depth: Floats, sigma: float) -> tuple[Floats, Floats, Floats]:

@@ -70,7 +70,10 @@ class PointTiles:
         _file(self.folder, row, column, ".points").unlink()
 
     def read(self, window: Window, fill: int) -> Image:
-        """The finished pixels of a window, with holes of up to `fill` pixels filled."""
+        """The finished pixels of a window, with holes of up to `fill` pixels filled.
+
+        In grey a bush is like broken rock, so there it loses its depth, though not its shade.
+        """
         if self.shade == COLOUR:
             return self._filled(window, fill)
         wide = _grown(window, relief.MARGIN)
@@ -78,7 +81,8 @@ class PointTiles:
         depth = image[..., 3] / self.pixel_size
         if self.shade == RELIEF:
             image[..., :3] = relief.shaded(depth, self._noise)[..., None]
-        image[~relief.shows_rock(depth, self._noise)] = np.nan  # grey, a bush is like broken rock
+        image[np.isnan(depth)] = np.nan
+        image[~relief.shows_rock(depth, self._noise), 3] = np.nan
         return image[slices_within(window, wide)]
 
     @cached_property

@@ -10,11 +10,12 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from fracture_mapper.core.arrays import Flags, Floats
-from fracture_mapper.core.errors import InputError
+from fracture_mapper.core.errors import InputError, OptionError
 from fracture_mapper.core.progress import Progress
 from fracture_mapper.geometry.poles import principal_axes
 from fracture_mapper.io.clouds import Cloud
 from fracture_mapper.io.clouds.mesh import blended
+from fracture_mapper.io.clouds.points import LOCAL_REACH
 
 NEIGHBOURS = 20
 # Below this, the depth of the points says nothing about which side of a wall is its foot.
@@ -23,6 +24,7 @@ _SAMPLE = 40_000
 _FEWEST_POINTS = 100
 _STEEP_DEG = 35
 _LEAST_STEEP_SHARE = 0.15
+_WIDEST_IN_METRES = 500  # both ways; a wider scan that is on no map is more likely in mm or cm
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,6 +79,13 @@ def take_survey(progress: Progress, cloud: Cloud) -> Survey:
     else:
         sample, count, brightest, intensities = _sampled(progress, cloud)
     origin = np.median(sample, axis=0)
+    size = np.median(np.ptp(np.quantile(sample, [0.01, 0.99], axis=0), axis=0))
+    is_local = not cloud.crs and cloud.reference.scaled and np.abs(origin).max() < LOCAL_REACH
+    if is_local and size > _WIDEST_IN_METRES:
+        raise OptionError(
+            f"{cloud.path} records no unit, and would be over {size:,.0f} m across in metres; give "
+            "--unit mm, cm, ft or m."
+        )
     to_metres = cloud.to_metres(origin)
     points = (sample - origin) @ to_metres.T
     return Survey(cloud, count, origin, to_metres, points, brightest, intensities)
@@ -94,9 +103,13 @@ def _sampled(progress: Progress, cloud: Cloud) -> tuple[Floats, int, float, Floa
     if sum(len(some.xyz) for some in samples) < _FEWEST_POINTS:
         raise InputError(f"{cloud.path} has only {count} usable points; export a dense cloud.")
     intensities = np.concatenate([[], *(s.intensity for s in samples if s.intensity is not None)])
-    brightest = top if _brightest([some.rgb for some in samples]) else 0.0
+    intensities = intensities[np.isfinite(intensities)]
+    # A scanner with no camera copies its intensity into the colours, which then give no apertures.
+    is_grey = not any(np.ptp(some.rgb, axis=1).any() for some in samples if some.rgb is not None)
+    is_copy = is_grey and len(np.unique(intensities)) > 1
+    brightest = top if _brightest([some.rgb for some in samples]) and not is_copy else 0.0
     sample = np.vstack([some.xyz for some in samples])
-    return sample, count, brightest, intensities[np.isfinite(intensities)]
+    return sample, count, brightest, intensities
 
 
 def _brightest(parts: list[Floats | None]) -> float:

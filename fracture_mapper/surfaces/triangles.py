@@ -93,6 +93,8 @@ def _in_pixels(corners: Floats, view: FaceView, pixel_size: float) -> Floats:
     seen = view.project(corners[..., :3].reshape(-1, 3)).reshape(-1, 3, 3)
     low, high = seen[..., :2].min(axis=1), seen[..., :2].max(axis=1)
     kept = ((high >= view.low) & (low <= view.high)).all(axis=1)
+    if view.sweep:  # one across the ends of a closed line would be drawn right across the image
+        kept &= (high - low).max(axis=1) < _LONGEST_EDGE_PX * pixel_size
     seen[..., :2] = (seen[..., :2] - (view.low[0], view.high[1])) / (pixel_size, -pixel_size)
     return np.asarray(np.dstack([seen, corners[..., 3:]])[kept])
 

@@ -16,6 +16,7 @@ from scipy.interpolate import make_lsq_spline
 
 from fracture_mapper.core.arrays import Flags, Floats
 from fracture_mapper.core.errors import InputError, OptionError
+from fracture_mapper.core.progress import Progress
 from fracture_mapper.geometry.sweep import Curve, Sweep, beside_line
 from fracture_mapper.geometry.vectors import cross, dot, norm, unit
 from fracture_mapper.surfaces.survey import LEAST_LEAN, Survey, is_steep, is_wall
@@ -26,6 +27,7 @@ _KNOTS_A_BEND = 4
 _MOST_BENDS = 200
 _SECTION_BENDS = 10  # enough to round the corners of a square drive, and too few to follow blocks
 _SECTORS = 60
+_CELL_POINTS, _LEAST_FACING = 20, 0.1  # in a box cut, this share of such cells hold both walls
 _ACROSS = math.cos(math.radians(30))  # rock that looks along the line is a tunnel's face
 _LEAST_SCALE = 0.35  # inside a bend the wall is shorter than the line, and at 0 it would fold
 
@@ -37,7 +39,9 @@ class Unrolling:
     depths: tuple[float, float]  # between which the wall lies
 
 
-def fit_sweep(survey: Survey, line: Floats, chainage: float, wall: str | None) -> Unrolling:
+def fit_sweep(
+    progress: Progress, survey: Survey, line: Floats, chainage: float, wall: str | None
+) -> Unrolling:
     """`line` is in the survey's metres, and starts at `chainage`."""
     points, normals = survey.surface
     plan, reach = _plan(survey, shapely.LineString(line), chainage)
@@ -52,14 +56,16 @@ def fit_sweep(survey: Survey, line: Floats, chainage: float, wall: str | None) -
         own = is_steep(normals) | (under_roof[:, 1] > _middle(under_roof)[1])  # all but the floor
         return _unrolling(Sweep(graded, _arch(survey, under_roof[own])), TUNNEL, points[own])
     own = is_wall(normals)
-    if _has_two_walls(section[own]):
-        if not wall:
-            raise OptionError(
-                f"{survey.cloud.path} has a wall on each side of the line; choose one with --wall "
-                "left or --wall right, as seen along the line, or give --wall tunnel."
-            )
-        own &= (section[:, 0] < 0) == (wall == LEFT)
-    wall = wall or _side_of_rock(survey, section)
+    between = _between_walls(along[own], section[own])
+    if not _has_two_walls(section[own] - (between, 0)):
+        wall = _side_of_rock(progress, survey, section, own, wall)
+    elif wall:
+        own &= (section[:, 0] < between) == (wall == LEFT)
+    else:
+        raise OptionError(
+            f"{survey.cloud.path} has a wall on each side; choose one with --wall left or --wall "
+            "right, as seen along the line, or give --wall tunnel."
+        )
     if wall == RIGHT:  # seen from outside, it runs the other way
         plan = Curve.through(np.array(plan.points[::-1]), -plan.stop, -plan.start)
         section = section * (-1, 1)
@@ -180,8 +186,21 @@ def _evenly(points: Floats, steps: int) -> Floats:
     return np.asarray(shapely.get_coordinates(places))
 
 
+def _between_walls(along: Floats, section: Floats) -> float:
+    """How far right of the line the middle of a box cut is, or 0 if no rock faces other rock."""
+    places = np.column_stack([along, section[:, 1]])
+    size = math.sqrt(np.ptp(places, axis=0).prod() * _CELL_POINTS / len(along)) or 1.0
+    cell = np.unique(places // size, axis=0, return_inverse=True)[1]
+    order = np.lexsort((section[:, 0], cell))
+    right = section[order, 0]
+    gaps = np.flatnonzero((np.diff(cell[order]) == 0) & (np.diff(right) > 2 * size))
+    if len(gaps) <= _LEAST_FACING * cell.max():
+        return 0.0
+    return float(np.median(right[gaps] + right[gaps + 1]) / 2)
+
+
 def _has_two_walls(section: Floats) -> bool:
-    """Whether there is steep rock at the same heights on both sides, and none along the line."""
+    """Whether there is steep rock at the same heights on both sides of 0, and none near it."""
     sides: list[Flags] = [section[:, 0] < 0, section[:, 0] >= 0]
     if min(side.mean() for side in sides) < 0.05:
         return False
@@ -190,15 +209,31 @@ def _has_two_walls(section: Floats) -> bool:
     return bool(near > 0.3 * usual and highs.min() > lows.max())
 
 
-def _side_of_rock(survey: Survey, section: Floats) -> str:
-    """The ground rises toward it."""
-    lean = np.cov(section.T)
-    if abs(lean[0, 1]) >= LEAST_LEAN * lean[1, 1]:
-        return LEFT if lean[0, 1] < 0 else RIGHT
-    raise OptionError(
-        f"{survey.cloud.path} is nearly vertical, so nothing shows which side of it is rock; give "
-        "--wall left or --wall right, for the side that the rock is on as seen along the line."
-    )
+def _side_of_rock(
+    progress: Progress, survey: Survey, section: Floats, steep: Flags, given: str | None
+) -> str:
+    """The ground rises toward it, unless it overhangs. Seen from the wrong side, nothing slides."""
+    spread, path = np.cov(section.T), survey.cloud.path
+    lean = spread[0, 1] / spread[1, 1]
+    rising, other = (LEFT, RIGHT) if lean < 0 else (RIGHT, LEFT)
+    if abs(lean) < LEAST_LEAN:
+        if given:
+            return given
+        raise OptionError(
+            f"{path} is nearly vertical, so nothing shows which side of it is rock; give --wall "
+            "left or --wall right, for the hand that it is on as you walk its foot along the line."
+        )
+    if given == other:
+        progress.warn(
+            f"With --wall {given}, {path} overhangs by {math.degrees(math.atan(abs(lean))):.0f}°; "
+            f"if it does not, it is seen from inside the rock, so give --wall {rising}."
+        )
+    elif not given and np.median(section[steep, 0]) * lean < 0:
+        progress.warn(
+            f"The line of --along is taken to run behind the face of {path}; if it runs under an "
+            f"overhang instead, give --wall {other}."
+        )
+    return given or rising
 
 
 def _slope(section: Floats) -> Curve:

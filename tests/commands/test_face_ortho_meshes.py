@@ -2,8 +2,12 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+import rasterio
+import trimesh
+from PIL import Image
 
 from fracture_mapper.core.errors import InputError
+from fracture_mapper.io.face_tags import recorded_frame
 from tests.commands.test_face_ortho import face_of, project, world_points
 from tests.meshes import sheet, write_obj, write_ply_mesh, write_texture
 from tests.slopes import SITE, Slope, apart, flat
@@ -50,6 +54,21 @@ def test_a_mesh_is_drawn_at_the_resolution_of_its_textures(folder, write):
     assert np.isfinite(depth).all()
     assert likeness(rgba) > 0.99
     assert np.abs((world_points(summary) - SITE) @ WALL.axes[2]).max() < 1e-4
+
+
+def test_colours_are_where_another_program_puts_them(tmp_path):
+    down, across = np.indices((64, 96))
+    image = Image.fromarray(np.dstack([across * 2, down * 4, 0 * down]).astype(np.uint8))
+    uv = np.array([[0.1, 0.1], [0.9, 0.2], [0.8, 0.9], [0.2, 0.7]])
+    corners = [[0, 0, 0], [2, 0, 0], [2, 1, 3], [0, 1, 3]]
+    visual = trimesh.visual.TextureVisuals(uv, image=image)
+    mesh = trimesh.Trimesh(corners, [[0, 1, 2], [0, 2, 3]], visual=visual, process=False)
+    mesh.export(tmp_path / "a.obj")
+    places, _, colours = trimesh.sample.sample_surface(mesh, 100, sample_color=True, seed=0)
+    project(tmp_path / "a.obj")
+    with rasterio.open(output := tmp_path / "wall.tif") as drawn:
+        seen = np.array(list(drawn.sample(recorded_frame(output).on_face(places)[:, :2])), int)
+    assert np.quantile(np.abs(seen - colours)[:, :3], 0.9) < 5
 
 
 def test_the_nearest_surface_hides_the_other_however_near(folder):

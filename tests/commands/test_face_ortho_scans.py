@@ -4,12 +4,13 @@ import laspy
 import numpy as np
 import pytest
 import rasterio
+from scipy.spatial import KDTree
 
 from fracture_mapper import api
 from fracture_mapper.core.errors import InputError, OptionError
 from fracture_mapper.io.clouds import Reference
 from fracture_mapper.io.clouds.las import reference_record
-from fracture_mapper.io.face_tags import recorded_face
+from fracture_mapper.io.face_tags import SHADE, recorded_face
 from fracture_mapper.io.vectors import read_layer
 from fracture_mapper.surfaces.relief import shaded
 from tests.commands.test_face_ortho import face_of, project
@@ -28,14 +29,11 @@ def grooved(count, noise):
     return xyz
 
 
-@pytest.mark.parametrize("shade", ["relief", "intensity"])
-def test_a_scan_with_no_colour_gives_its_sets_and_no_apertures(tmp_path, shade):
-    xyz, colours = CLIFF.cloud(150_000, JOINTS.items(), noise=0.002)
-    rows = grooved(150_000, 0.002) if shade == "relief" else np.c_[xyz, colours[:, 0] * 9.0 - 2000]
-    np.savetxt(tmp_path / "scan.xyz", rows, "%.4f")
-    summary, *_ = project(tmp_path / "scan.xyz")
+def test_a_scan_with_no_colour_gives_its_sets_and_no_apertures(tmp_path):
+    xyz = grooved(150_000, 0.002)
+    summary, *_ = project(write_las(tmp_path / "scan.las", xyz, 0 * xyz))
     mapped = api.map(summary["output"], tmp_path / "wall.gpkg")
-    assert (summary["shade"], mapped["cover_share"]) == (shade, 0)
+    assert (summary["shade"], mapped["cover_share"]) == ("relief", 0)
     for joint, spacing in JOINTS.items():
         planar = [row for row in mapped["sets"] if row["dip_deg"]]
         row = min(planar, key=lambda row: apart(plane_of(row), joint))
@@ -66,11 +64,55 @@ def test_a_bush_is_left_blank(tmp_path):
     bush = np.random.default_rng(5).uniform((1.6, 1.1, 0), (2.4, 1.9, 0.8), (2000, 3))
     xyz = np.vstack([wall.cloud(30_000, noise=0.002)[0], SITE + bush @ wall.axes])
     source = write_las(tmp_path / "a.las", xyz, np.zeros(xyz.shape))
-    _, rgba, _ = project(source, face="70/180", pixel_size=0.02)
+    summary, rgba, _ = project(source, face="70/180", pixel_size=0.02)
+    assert "is left blank" in summary["warnings"][-1]
     assert rgba[65:85, 90:110, 3].mean() < 30
     assert rgba[10:-10, 10:70, 3].all()
     with pytest.raises(InputError, match="has no colour"):
         project(source, shade="colour")
+
+
+def test_shattered_rock_and_thin_beds_are_no_bush(tmp_path):
+    random = np.random.default_rng(0)
+    xy = random.random((30_000, 2)) * (4, 3)
+    block = KDTree(random.random((800, 2)) * (4, 3)).query(xy)[1]  # six pixels across
+    bed = (xy @ (0.3, 0.95) / 0.08).astype(int)
+    steps = random.normal(0, 0.05, 800)
+    depth = np.select([xy[:, 0] < 1, xy[:, 0] > 3], [steps[block], steps[bed]])
+    xyz = SITE + np.c_[xy, depth + random.normal(0, 0.002, len(xy))] @ CLIFF.axes
+    _, rgba, _ = project(write_las(tmp_path / "a.las", xyz, 0 * xyz), face="70/180")
+    for zone in (rgba[5:-5, 5:45], rgba[5:-5, -45:-5]):
+        assert zone[..., 3].mean() > 0.9 * 255
+
+
+@pytest.mark.parametrize("copies", [0, 3])
+def test_intensity_is_drawn_as_a_photo_would_be_but_is_known_for_none(tmp_path, copies):
+    """A scanner with no camera may copy it into the colours."""
+    xyz, colours = CLIFF.cloud(5000, JOINTS.items())
+    greys, view = colours[:, [0] * copies], {"face": "70/180", "pixel_size": 0.05}
+    np.savetxt(tmp_path / "a.pts", np.c_[xyz, colours[:, 0] * 9.0 - 2000, greys], "%.3f")
+    photo = project(write_las(tmp_path / "a.las", xyz, colours), **view)[1]
+    summary, scan, _ = project(tmp_path / "a.pts", **view)
+    inner = np.s_[10:45, 10:65, 0]
+    assert np.corrcoef(photo[inner].ravel(), scan[inner].ravel())[0, 1] > 0.9
+    with rasterio.open(summary["output"]) as image:
+        assert image.tags()[SHADE] == "intensity"
+
+
+def test_a_scan_in_millimetres_is_not_taken_for_a_mountain(tmp_path):
+    np.savetxt(source := tmp_path / "a.xyz", 1000 * (CLIFF.cloud(3000)[0] - SITE), "%.1f")
+    with pytest.raises(OptionError, match="give --unit"):
+        project(source)
+    summary, _, depth = project(source, unit="mm")
+    assert np.multiply(depth.shape, summary["pixel_size_m"]) == pytest.approx((3, 4), rel=0.05)
+    with pytest.raises(OptionError, match="whose unit is not mm"):
+        project(source, unit="mm", crs="EPSG:32633")
+
+
+def test_northings_that_come_first_are_not_mirrored(tmp_path):
+    np.savetxt(tmp_path / "a.xyz", CLIFF.cloud(3000)[0][:, [1, 0, 2]], "%.3f")
+    with pytest.raises(InputError, match="northings come first"):
+        project(tmp_path / "a.xyz", crs="EPSG:32633")
 
 
 def reconstructed(path, slope=CLIFF, **known):

@@ -120,7 +120,8 @@ def test_a_scanline_round_the_arch_is_as_long_as_the_rock(tunnel, tmp_path):
 
 def test_rock_on_the_right_is_not_mirrored_and_has_negative_x(tmp_path):
     line = CUT.write_line(tmp_path / "line.gpkg", backward=True, right=-4)  # along the crest
-    summary = unroll(tmp_path, CUT, line=line, chainage=100)
+    summary = unroll(tmp_path, CUT, CUT.cloud(5000)[0], line, chainage=100)
+    assert "behind the face" in summary["warnings"][0]
     frame = recorded_frame(Path(summary["output"]))
     with rasterio.open(summary["output"]) as image:
         left, bottom, right, _ = image.bounds
@@ -132,14 +133,22 @@ def test_rock_on_the_right_is_not_mirrored_and_has_negative_x(tmp_path):
     assert ends[2][1] < origin[1]  # depth grows to the south, out of the rock
 
 
-def test_one_wall_of_a_box_cut_is_chosen_and_the_other_does_not_hide_it(tmp_path):
-    chainage, v = np.random.default_rng(4).random((2, 20_000)) * [[CUT.length], [3.5]]
-    xyz = np.vstack([CUT.cloud(20_000)[0], CUT.beside(chainage, 2 + v / 4, v), CUT.floor(5000)])
+@pytest.mark.parametrize(("wall", "right"), [("left", -2.7), ("right", 0), ("right", -4)])
+def test_one_whole_wall_of_a_box_cut_is_chosen_wherever_the_line_is(tmp_path, wall, right):
+    chainage, v = np.random.default_rng(4).random((2, 4000)) * [[CUT.length], [3.8]]
+    xyz = np.vstack([CUT.cloud(4000)[0], CUT.beside(chainage, 2 + v / 4, v), CUT.floor(1000)])
+    line = CUT.write_line(tmp_path / "line.gpkg", right=right)
     with pytest.raises(OptionError, match="a wall on each side"):
-        unroll(tmp_path, CUT, xyz)
-    for wall in ("left", "right"):
-        with rasterio.open(unroll(tmp_path, CUT, xyz, wall=wall)["depth"]) as depth:
-            assert np.nanquantile(np.abs(depth.read(1)), 0.9) < 0.2
+        unroll(tmp_path, CUT, xyz, line)
+    with rasterio.open(unroll(tmp_path, CUT, xyz, line, wall=wall)["depth"]) as depth:
+        assert np.nanquantile(np.abs(depth.read(1)), 0.9) < 0.2
+        assert depth.bounds.top == pytest.approx(4, abs=0.3)
+
+
+def test_a_wall_seen_from_inside_the_rock_is_questioned(tmp_path):
+    xyz = CUT.cloud(3000)[0]
+    assert not unroll(tmp_path, CUT, xyz)["warnings"]
+    assert "overhangs by 20°" in unroll(tmp_path, CUT, xyz, wall="right")["warnings"][0]
 
 
 def test_lines_and_options_that_cannot_be_unrolled_say_why(tmp_path, cut):

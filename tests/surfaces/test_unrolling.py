@@ -4,6 +4,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from fracture_mapper.core.progress import Progress
 from fracture_mapper.io.clouds import Cloud
 from fracture_mapper.surfaces.survey import Survey
 from fracture_mapper.surfaces.unrolling import fit_sweep
@@ -56,7 +57,7 @@ def test_the_sweep_lies_on_the_rock_and_gives_its_points_back(rock, other, verti
     survey = Survey(cloud, len(points), SITE, np.eye(3), points, 0, np.empty(0))
     chainage = np.linspace(-1, rock.length + 1, vertices)
     line = (rock.beside(chainage, aside, 0 * chainage) - SITE)[:, :2]
-    fitted = fit_sweep(survey, line, 0, None)
+    fitted = fit_sweep(Progress(), survey, line, 0, None)
     unrolled = fitted.sweep.unroll(own)
     seen = np.isfinite(unrolled).all(axis=1)
     assert fitted.wall == wall

@@ -11,11 +11,19 @@ import numpy as np
 
 from fracture_mapper.core.arrays import Flags, Floats
 from fracture_mapper.core.errors import OptionError
+from fracture_mapper.core.progress import Progress
 from fracture_mapper.io.clouds.e57 import open_e57
 from fracture_mapper.io.clouds.las import open_las
 from fracture_mapper.io.clouds.obj import open_obj
 from fracture_mapper.io.clouds.ply import open_ply
-from fracture_mapper.io.clouds.points import Cloud, Points, Reference, not_a_cloud, reading
+from fracture_mapper.io.clouds.points import (
+    LOCAL_REACH,
+    Cloud,
+    Points,
+    Reference,
+    not_a_cloud,
+    reading,
+)
 from fracture_mapper.io.clouds.text import open_text
 from fracture_mapper.io.placement import crs_beside
 
@@ -25,9 +33,10 @@ _SIGNATURES = {b"LASF": open_las, b"ply": open_ply, b"ASTM-E57": open_e57}
 _SIGNED = (".las", ".laz", ".ply", ".e57")
 # These write y up unless they are told otherwise, and say who they are at the top of the file.
 _Y_UP_PROGRAMS = re.compile(
-    rb"^(?:#|comment).*?(blender|polycam|scaniverse|alicevision)", re.I | re.M
+    rb"^(?:#|comment).*?(blender|polycam|scaniverse|alicevision|modelio|sketchup|3ds max)",
+    re.I | re.M,
 )
-_NORTHING, _HIGHEST = 100_000, 10_000
+_HIGHEST = 10_000
 
 
 def open_cloud(path: Path, up: str | None = None) -> Cloud:
@@ -46,14 +55,18 @@ def open_cloud(path: Path, up: str | None = None) -> Cloud:
 
 def _up_axis(cloud: Cloud, start: bytes) -> str:
     """A northing shows which axis is not up. With none, only the user can say."""
-    if not cloud.mesh:
+    program = _Y_UP_PROGRAMS.search(start)
+    if cloud.mesh:
+        _, y, z = np.nanmedian(cloud.mesh.vertices, axis=0)
+    elif program and (first := next(cloud.chunks(Progress(), ""), None)):
+        _, y, z = np.median(first.xyz, axis=0)
+    else:
         return "z"
-    _, y, z = np.nanmedian(cloud.mesh.vertices, axis=0)
-    if abs(y) > _NORTHING:
+    if abs(y) > LOCAL_REACH:
         return "z"
-    if z < -_NORTHING and abs(y) < _HIGHEST:
+    if z < -LOCAL_REACH and abs(y) < _HIGHEST:
         return "y"
-    if program := _Y_UP_PROGRAMS.search(start):
+    if program:
         raise OptionError(
             f"{cloud.path} is from {program[1].decode()}, which often writes y up, and the wrong "
             "axis would turn every dip; give --up y or --up z."

@@ -1,4 +1,8 @@
-"""Wavefront OBJ files, with the textures that their material libraries name."""
+"""Wavefront OBJ files, with the textures that their material libraries name.
+
+trimesh needs twice the memory, and silently joins the wrong vertices where faces count back from
+the latest one, or the file begins with a byte-order mark. It drops a texture that it cannot find.
+"""
 
 from __future__ import annotations
 
@@ -16,14 +20,20 @@ from pyproj import CRS
 from fracture_mapper.core.arrays import Floats, Indices
 from fracture_mapper.io.clouds.mesh import Mesh, fan, named_file
 from fracture_mapper.io.clouds.mesh_points import mesh_cloud
-from fracture_mapper.io.clouds.points import CHUNK, Cloud, Points, not_a_cloud, open_as_text
+from fracture_mapper.io.clouds.points import (
+    CHUNK,
+    LOCAL_REACH,
+    Cloud,
+    Points,
+    not_a_cloud,
+    open_as_text,
+)
 
 _LINES = 100_000  # read at a time
 _MAP_OPTIONS = re.compile(r"(-\w+(\s+([-+.\d]+|on|off))*\s+)*")
 _ODM_MODEL = "odm_textured_model_geo"
 _ODM_ORIGINS = ("odm_georeferencing_model_geo.txt", "coords.txt")
 _ODM_ORIGIN = re.compile(r"WGS84 UTM (\d+)([NS])\s+(\S+)\s+(\S+)")
-_LOCAL_REACH = 100_000
 
 
 @dataclass
@@ -137,7 +147,7 @@ def _place_odm_model(path: Path, vertices: Floats) -> CRS | None:
         with open_as_text(record) as file:
             found = _ODM_ORIGIN.match(file.read(200))
         if found:
-            if np.abs(vertices).max() < _LOCAL_REACH:
+            if np.abs(vertices).max() < LOCAL_REACH:
                 vertices[:, :2] += float(found[3]), float(found[4])
             return CRS.from_epsg((32600 if found[2] == "N" else 32700) + int(found[1]))
     return None

@@ -1,4 +1,7 @@
-"""PLY files: points, or a mesh with its textures as Metashape, MeshLab and Blender write them."""
+"""PLY files: points, or a mesh with its textures as Metashape, MeshLab and Blender write them.
+
+trimesh holds every point at once, keeps one texture of several, and refuses mixed polygons.
+"""
 
 from __future__ import annotations
 

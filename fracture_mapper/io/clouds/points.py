@@ -13,20 +13,23 @@ import lazrs
 import numpy as np
 import shapely
 from numpy.typing import NDArray
-from pyproj import CRS
+from pyproj import CRS, Transformer
 
 from fracture_mapper.core.arrays import Flags, Floats
-from fracture_mapper.core.errors import InputError
+from fracture_mapper.core.errors import InputError, OptionError
 from fracture_mapper.core.progress import Progress
 from fracture_mapper.geometry.crs import given_crs
 from fracture_mapper.geometry.frame import PLAN, Frame
 from fracture_mapper.io.clouds.mesh import Mesh
 from fracture_mapper.io.heights import metres_per_height
+from fracture_mapper.operations.slopes import METRES_PER_UNIT
 
 CHUNK = 1_000_000
+LOCAL_REACH = 100_000  # a larger coordinate is a map's
 RGB = ("red", "green", "blue")
 _COARSEST_STEP = 0.02
 _PRECISION_SAMPLE = 1000
+_ZONE_REACH_DEG = 10  # a country may carry one zone this far beyond its edge
 
 
 @dataclass(frozen=True)
@@ -91,26 +94,54 @@ class Cloud:
         if self.counted and done < self.count:
             raise truncated(self.path, done, self.count)
 
-    def placed(self, progress: Progress, given: str | None) -> Cloud:
-        """The cloud in the CRS of --crs, or else in its own, once that is checked."""
+    def placed(self, progress: Progress, given: str | None, unit: str | None = None) -> Cloud:
+        """The cloud in the CRS of --crs, or else its own, or else in the unit of --unit."""
         crs = given_crs(given) or self.crs
         if crs is None and self.reference.oriented:
             progress.warn(
-                f"{self.path} records no CRS, so its coordinates are taken as metres with y north; "
-                "give --crs if it has one."
+                f"{self.path} records no CRS, so its coordinates are taken to be in "
+                f"{unit or 'metres'}, with y north once it is upright; give --crs if it has one, "
+                "and check --unit and --up."
             )
         elif crs and (crs.is_geocentric or len(crs.axis_info) < 2):
             raise InputError(
                 f"{self.path} is in {crs.name}, which is not a map with z up; "
                 "export it in a projected CRS."
             )
+        elif crs and crs.is_geographic and self.mesh:
+            raise InputError(f"{self.path} is a mesh in degrees; export it in a projected CRS.")
+        if unit and not crs:
+            crs = local_crs(unit, METRES_PER_UNIT[unit])
+        elif unit and crs and abs(metres_per_height(crs) / METRES_PER_UNIT[unit] - 1) > 1e-3:
+            raise OptionError(
+                f"{self.path} is in {crs.name}, whose unit is not {unit}; leave out --unit, or "
+                "give the right --crs."
+            )
         return replace(self, crs=crs)
 
     def to_metres(self, near: Floats) -> Floats:
         """The matrix from a step near one of its points to metres east, true north and up."""
+        if _has_northing_first(self.crs, near):
+            raise InputError(
+                f"{self.path} lies in its CRS only if its northings come first, which would mirror "
+                "it; export it with eastings first, or head its columns northing, easting and z."
+            )
         matrix = np.diag([1.0, 1.0, metres_per_height(self.crs)])
         matrix[:2, :2] = Frame.of(self.path, self.crs, shapely.points(near[:2]), PLAN).matrix
         return matrix
+
+
+def local_crs(unit: str, metres: float) -> CRS:
+    return CRS(f'LOCAL_CS["Local",UNIT["{unit}",{metres}]]')
+
+
+def _has_northing_first(crs: CRS | None, near: Floats) -> bool:
+    if not (crs and crs.is_projected and (area := crs.area_of_use)):
+        return False
+    to_degrees = Transformer.from_crs(crs, crs.geodetic_crs, always_xy=True).transform
+    places = shapely.points(np.transpose(to_degrees(near[:2], near[1::-1])))
+    own, swapped = shapely.distance(places, shapely.box(*area.bounds))
+    return bool(swapped == 0 and own > _ZONE_REACH_DEG)
 
 
 def open_as_text(path: Path) -> TextIO:

@@ -19,7 +19,14 @@ from pyproj import CRS
 from fracture_mapper.core.arrays import Floats
 from fracture_mapper.core.errors import InputError
 from fracture_mapper.io.clouds.columns import Columns, by_heading, by_value, name_and_unit
-from fracture_mapper.io.clouds.points import Cloud, Points, not_a_cloud, open_as_text, truncated
+from fracture_mapper.io.clouds.points import (
+    Cloud,
+    Points,
+    local_crs,
+    not_a_cloud,
+    open_as_text,
+    truncated,
+)
 from fracture_mapper.io.tables import as_number
 from fracture_mapper.operations.slopes import METRES_PER_UNIT
 
@@ -30,7 +37,8 @@ _SAMPLE = 1000
 _DELIMITERS = (";", "|", "\t", ",", None)  # a comma may be a decimal one, so it comes late
 _NO_VALUE = re.compile(r"|[+-]?(nan|inf)|#?n/?a|null|-+", re.IGNORECASE)
 _THOUSANDS = {".": re.compile(r",(?=\d{3}(?!\d))"), ",": re.compile(r"\.(?=\d{3}(?!\d))")}
-_UNITS = METRES_PER_UNIT | {"feet": METRES_PER_UNIT["ft"], "usft": 1200 / 3937}
+_UNITS = METRES_PER_UNIT | dict.fromkeys(("feet", "foot"), METRES_PER_UNIT["ft"])
+_UNITS |= dict.fromkeys(("usft", "ftus", "sft", "us"), 1200 / 3937)
 
 
 @dataclass(frozen=True)
@@ -66,7 +74,7 @@ def open_text(path: Path) -> Cloud:
     rows = [cells for line in sample if _is_point(cells := dialect.cells(line))]
     first = next((n for n, line in enumerate(top) if _is_point(dialect.cells(line))), len(top))
     headings, columns = _layout(path, dialect, top[:first], rows)
-    crs, to_unit = _units([headings[n] for n in columns.xyz] if headings else [])
+    crs, to_unit = _units(path, [headings[n] for n in columns.xyz] if headings else [])
     # Cyclone's PTS gives the number of points above each scan.
     promised = sum(int(line) for line in top[max(first - 1, 0) : first] if line.strip().isdigit())
 
@@ -151,10 +159,14 @@ def _layout(
             f"{path} seems to have commas both between its numbers and as their decimal marks; "
             "save it with decimal points, or give each column a heading."
         )
-    numbered = width > 3 and whole[0] and len(np.unique(values[:, 0])) == len(values)
+    # A point's number, its scan's, or its row and column in the scan.
+    labels = int(whole.argmin())
+    is_unique = len(np.unique(values[:, 0])) == len(values)
+    before_place = np.count_nonzero(~whole[labels : labels + 3]) == 3
+    numbered = width > 3 and labels in (1, 2) and (is_unique or before_place)
     if not numbers[1:3].all():
         raise not_a_cloud(path)
-    if not numbers[0] or (numbered and not whole[1:3].all()):
+    if not numbers[0] or numbered:
         raise InputError(
             f"{path} begins its lines with a point's name or number, so either easting or "
             "northing may come next; add a line of headings, such as id,x,y,z."
@@ -162,14 +174,19 @@ def _layout(
     return [], by_value(values, is_pts=path.suffix.lower() == ".pts")
 
 
-def _units(headings: list[str]) -> tuple[CRS | None, Floats]:
+def _units(path: Path, headings: list[str]) -> tuple[CRS | None, Floats]:
     """The CRS that the headings of x, y and z imply, and what brings z to its unit."""
     names, units = zip(*map(name_and_unit, headings or "xyz"), strict=True)
     across = _UNITS.get(units[0], 1.0)
     to_unit = np.array([1, 1, _UNITS.get(units[2], 1.0) / across if units[2] else 1])
     if names[0].startswith("lon"):
         return CRS.from_epsg(4326), to_unit
-    return CRS(f'LOCAL_CS["Local",UNIT["{units[0]}",{across}]]') if across != 1 else None, to_unit
+    if to_unit[2] != 1 and not units[0]:
+        raise InputError(
+            f"{path} has heights in {units[2]} and does not say what x and y are in; add that to "
+            f"their headings, as in X ({units[2]})."
+        )
+    return local_crs(units[0], across) if across != 1 else None, to_unit
 
 
 def _values(

@@ -45,6 +45,9 @@ def test_y_up_is_told_by_a_northing_and_else_asked_for(tmp_path):
     with pytest.raises(OptionError, match="--up y or --up z"):
         open_cloud(local)
     assert np.abs(points_of(local, up="y") @ WALL.axes[2]).max() < 1e-5
+    (bare := tmp_path / "bare.obj").write_text("# Polycam\nv 0 1 2\nv 1 2 3")
+    with pytest.raises(OptionError, match="--up y or --up z"):
+        open_cloud(bare)
 
 
 def test_an_opendronemap_model_gets_its_origin_and_crs_back(tmp_path):

@@ -90,6 +90,8 @@ def test_headings_give_the_units(tmp_path):
     ("text", "cause"),
     [
         ("\n".join(lines("{id},{1},{0},{2}")), "easting or northing may come next"),
+        ("\n".join(lines("{3} {4} {0} {1} {2}")), "begins its lines with"),  # row and column
+        ("\n".join(["E,N,Elevation (ft)", *lines("{0},{1},{2}")]), "what x and y are in"),
         ("\n".join(lines("{0},{1},{2}")).replace(".", ","), "commas both between"),
         ("\n".join(["400", *lines("{0} {1} {2}")]), "after 300 of its 400"),
         ("\n".join([*lines("{0} {1} {2}"), "500001.2 5000"]), "on line 301"),
@@ -97,7 +99,7 @@ def test_headings_give_the_units(tmp_path):
         ("ncols 3\nnrows 2\n1.5 2.5 3.5\n1.5 2.5 3.5", "not a LAS"),
         ("\n".join(lines("{0} {1} {2}")).encode("utf-16-le").decode(), "UTF-8"),
     ],
-    ids=range(7),
+    ids=range(9),
 )
 def test_what_is_doubtful_or_damaged_is_named(tmp_path, text, cause):
     with pytest.raises(InputError, match=cause):
