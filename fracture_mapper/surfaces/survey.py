@@ -10,12 +10,11 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from fracture_mapper.core.arrays import Flags, Floats
-from fracture_mapper.core.errors import InputError, OptionError
+from fracture_mapper.core.errors import InputError
 from fracture_mapper.core.progress import Progress
 from fracture_mapper.geometry.poles import principal_axes
 from fracture_mapper.io.clouds import Cloud
 from fracture_mapper.io.clouds.mesh import blended
-from fracture_mapper.io.clouds.points import LOCAL_REACH
 
 NEIGHBOURS = 20
 # Below this, the depth of the points says nothing about which side of a wall is its foot.
@@ -24,7 +23,6 @@ _SAMPLE = 40_000
 _FEWEST_POINTS = 100
 _STEEP_DEG = 35
 _LEAST_STEEP_SHARE = 0.15
-_WIDEST_IN_METRES = 500  # both ways; a wider scan that is on no map is more likely in mm or cm
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,13 +77,6 @@ def take_survey(progress: Progress, cloud: Cloud) -> Survey:
     else:
         sample, count, brightest, intensities = _sampled(progress, cloud)
     origin = np.median(sample, axis=0)
-    size = np.median(np.ptp(np.quantile(sample, [0.01, 0.99], axis=0), axis=0))
-    is_local = not cloud.crs and cloud.reference.scaled and np.abs(origin).max() < LOCAL_REACH
-    if is_local and size > _WIDEST_IN_METRES:
-        raise OptionError(
-            f"{cloud.path} records no unit, and would be over {size:,.0f} m across in metres; give "
-            "--unit mm, cm, ft or m."
-        )
     to_metres = cloud.to_metres(origin)
     points = (sample - origin) @ to_metres.T
     return Survey(cloud, count, origin, to_metres, points, brightest, intensities)

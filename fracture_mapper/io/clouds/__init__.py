@@ -11,7 +11,6 @@ import numpy as np
 
 from fracture_mapper.core.arrays import Flags, Floats
 from fracture_mapper.core.errors import OptionError
-from fracture_mapper.core.progress import Progress
 from fracture_mapper.io.clouds.e57 import open_e57
 from fracture_mapper.io.clouds.las import open_las
 from fracture_mapper.io.clouds.obj import open_obj
@@ -56,12 +55,9 @@ def open_cloud(path: Path, up: str | None = None) -> Cloud:
 def _up_axis(cloud: Cloud, start: bytes) -> str:
     """A northing shows which axis is not up. With none, only the user can say."""
     program = _Y_UP_PROGRAMS.search(start)
-    if cloud.mesh:
-        _, y, z = np.nanmedian(cloud.mesh.vertices, axis=0)
-    elif program and (first := next(cloud.chunks(Progress(), ""), None)):
-        _, y, z = np.median(first.xyz, axis=0)
-    else:
+    if not (cloud.mesh or program) or not len(xyz := cloud.first_places()):
         return "z"
+    _, y, z = np.median(xyz, axis=0)
     if abs(y) > LOCAL_REACH:
         return "z"
     if z < -LOCAL_REACH and abs(y) < _HIGHEST:

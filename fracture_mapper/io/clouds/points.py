@@ -29,6 +29,7 @@ LOCAL_REACH = 100_000  # a larger coordinate is a map's
 RGB = ("red", "green", "blue")
 _COARSEST_STEP = 0.02
 _PRECISION_SAMPLE = 1000
+_WIDEST_IN_METRES = 500  # both ways; a wider scan that is on no map is more likely in mm or cm
 _ZONE_REACH_DEG = 10  # a country may carry one zone this far beyond its edge
 
 
@@ -117,15 +118,20 @@ class Cloud:
                 f"{self.path} is in {crs.name}, whose unit is not {unit}; leave out --unit, or "
                 "give the right --crs."
             )
+        if self.reference.scaled and len(xyz := self.first_places()):
+            _check_place(self.path, crs, xyz)
         return replace(self, crs=crs)
+
+    def first_places(self) -> Floats:
+        """Some of its points, to judge its coordinates by without reading it all."""
+        if self.mesh:
+            xyz = self.mesh.vertices[np.isfinite(self.mesh.vertices).all(axis=1)]
+        else:
+            xyz = next(self.chunks(Progress(), ""), Points(np.empty((0, 3)))).xyz
+        return xyz[:: len(xyz) // _PRECISION_SAMPLE + 1]
 
     def to_metres(self, near: Floats) -> Floats:
         """The matrix from a step near one of its points to metres east, true north and up."""
-        if _has_northing_first(self.crs, near):
-            raise InputError(
-                f"{self.path} lies in its CRS only if its northings come first, which would mirror "
-                "it; export it with eastings first, or head its columns northing, easting and z."
-            )
         matrix = np.diag([1.0, 1.0, metres_per_height(self.crs)])
         matrix[:2, :2] = Frame.of(self.path, self.crs, shapely.points(near[:2]), PLAN).matrix
         return matrix
@@ -133,6 +139,21 @@ class Cloud:
 
 def local_crs(unit: str, metres: float) -> CRS:
     return CRS(f'LOCAL_CS["Local",UNIT["{unit}",{metres}]]')
+
+
+def _check_place(path: Path, crs: CRS | None, xyz: Floats) -> None:
+    low, middle, high = np.quantile(xyz, [0.02, 0.5, 0.98], axis=0)
+    size = np.median(high - low)
+    if not crs and np.abs(middle).max() < LOCAL_REACH and size > _WIDEST_IN_METRES:
+        raise OptionError(
+            f"{path} records no unit, and in metres it would be over {size:,.0f} m across; give "
+            "--unit mm, cm, ft or m."
+        )
+    if _has_northing_first(crs, middle):
+        raise InputError(
+            f"{path} lies in its CRS only if its northings come first, which would mirror it; "
+            "export it with eastings first, or head its columns northing, easting and z."
+        )
 
 
 def _has_northing_first(crs: CRS | None, near: Floats) -> bool:
