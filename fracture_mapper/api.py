@@ -176,6 +176,7 @@ def facets(
     sets: int | None = None,
     crs: str | None = None,
     up: Literal["z", "y"] | None = None,
+    unit: Literal["m", "cm", "mm", "ft"] | None = None,
     face: str | None = None,
     dsm_unit: Literal["m", "cm", "mm", "ft"] | None = None,
     overwrite: bool = False,
@@ -191,6 +192,7 @@ def facets(
         sets: The default is as many as stand out from the random faces.
         crs: Such as EPSG:32633, for a cloud that records none. Without a CRS, y is taken as north.
         up: Surveys have z up, which is the default. Blender and phone apps often write y up.
+        unit: For a cloud or mesh with no CRS. The default is metres.
         face: The plane that a wall's DSM is projected on, unless face-ortho has recorded it.
         dsm_unit: The default is the unit that the DSM declares, or else the unit of its CRS, or
             metres.

@@ -44,17 +44,21 @@ def facets(
     sets: int | None,
     crs: str | None,
     up: str | None,
+    unit: str | None,
     face: str | None,
     dsm_unit: str | None,
 ) -> Summary:
     is_dsm = source.suffix.lower() in DSM_ENDINGS
-    others = {"--crs": crs, "--up": up} if is_dsm else {"--face": face, "--dsm-unit": dsm_unit}
+    for_clouds = {"--crs": crs, "--up": up, "--unit": unit}
+    others = for_clouds if is_dsm else {"--face": face, "--dsm-unit": dsm_unit}
     if flag := next(filter(others.get, others), None):
         kind = "a cloud or a mesh" if is_dsm else "a DSM"
         raise OptionError(f"{flag} is for {kind}, which {source} is not; leave it out.")
     with job.part(0.0, 0.85):
         found, layer, settings = (
-            _of_dsm(job, source, face, dsm_unit) if is_dsm else _of_cloud(job, source, crs, up)
+            _of_dsm(job, source, face, dsm_unit)
+            if is_dsm
+            else _of_cloud(job, source, crs, up, unit)
         )
     if not len(found):
         job.warn(
@@ -78,9 +82,9 @@ def facets(
 
 
 def _of_cloud(
-    job: Job, path: Path, crs: str | None, up: str | None
+    job: Job, path: Path, crs: str | None, up: str | None, unit: str | None
 ) -> tuple[Facets, Layer, Settings]:
-    cloud = open_cloud(path, up).placed(job, crs)
+    cloud = open_cloud(path, up).placed(job, crs, unit)
     if not (cloud.reference.scaled and cloud.reference.oriented):
         raise InputError(
             f"{path} was made with no reference for which way is up and north, so its faces have "

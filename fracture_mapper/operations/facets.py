@@ -5,7 +5,7 @@ from dataclasses import replace
 from .analysis import FACETS_LAYERS
 from .common import GEOPACKAGE
 from .schema import Headline, Kind, Operation, OutputLayer, Parameter
-from .slopes import CLOUD, CLOUD_CRS, DSM_UNIT, ORIENTATION, UP
+from .slopes import CLOUD, CLOUD_CRS, CLOUD_UNIT, DSM_UNIT, ORIENTATION, UP
 
 DSM_ENDINGS = (".tif", ".tiff", ".vrt", ".img")
 
@@ -37,6 +37,7 @@ FACETS = Operation(
         ),
         CLOUD_CRS,
         UP,
+        CLOUD_UNIT,
         Parameter(
             "face",
             Kind.TEXT,
