@@ -7,9 +7,11 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable
+from typing import Any
 
 import cv2
 import numpy as np
+from numpy.typing import NDArray
 
 from fracture_mapper.core.arrays import Flags, Floats
 
@@ -57,7 +59,7 @@ def shows_rock(depth: Floats, noise: float) -> Flags:
     mean, steepness = _smoothed(depth, 1.0), _steepness(depth)
     median = cv2.medianBlur(np.nan_to_num(np.where(np.isnan(depth), mean, depth)).astype("f4"), 3)
 
-    def share(surface: Floats, least: float, sigma: float) -> Floats:
+    def share(surface: NDArray[Any], least: float, sigma: float) -> Floats:
         strays = np.abs(depth - surface) / steepness
         return _smoothed(np.where(np.isnan(strays), np.nan, strays > least), sigma)
 

@@ -118,6 +118,14 @@ def test_a_scanline_round_the_arch_is_as_long_as_the_rock(tunnel, tmp_path):
     )
 
 
+def test_a_scanline_gives_the_true_spacings_of_sets_with_planes(cut, tmp_path):
+    tape = CUT.space(np.linspace(0.5, 13.5, 300), np.linspace(0.3, 3.7, 300))
+    line = drawn({"output": str(cut[1].with_name("wall.tif"))}, [tape]).rename(tmp_path / "l.gpkg")
+    logged = api.scanline(cut[1], tmp_path / "log.gpkg", lines=line)["sets"]
+    spacings = sorted(row["spacing_m"] for row in logged if row["set_id"])
+    assert spacings == pytest.approx(sorted(JOINTS.values()), rel=0.05)
+
+
 def test_rock_on_the_right_is_not_mirrored_and_has_negative_x(tmp_path):
     line = CUT.write_line(tmp_path / "line.gpkg", backward=True, right=-4)  # along the crest
     summary = unroll(tmp_path, CUT, CUT.cloud(5000)[0], line, chainage=100)

@@ -144,12 +144,14 @@ class Exposure:
 
     def spacings(self, row: Row) -> Spacings:
         """The single spacings that the mean in a row of `sets` was taken from."""
-        axes, pole = self.frame.axes, None
-        if has_plane(row) and axes is not None:
-            pole = axes @ normal(row["dip_deg"], row["dip_direction_deg"])
-        return self.surface.spacings(
-            self.gaps(row["set_id"], row.get(self.frame.angle_field)), pole
-        )
+        gaps = self.gaps(row["set_id"], row.get(self.frame.angle_field))
+        return self.surface.spacings(gaps, self.pole_of(row))
+
+    def pole_of(self, row: Row) -> Floats | None:
+        """That of a row of `sets`, along the frame's axes, if both are known."""
+        if not has_plane(row) or (axes := self.frame.axes) is None:
+            return None
+        return np.asarray(axes @ normal(row["dip_deg"], row["dip_direction_deg"]))
 
     def split(self, paths: Polylines, totals: Floats, cuts: Floats) -> tuple[Floats, Floats]:
         """Cut lines of known true lengths at some stations.

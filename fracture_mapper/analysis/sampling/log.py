@@ -21,6 +21,7 @@ from fracture_mapper.analysis.sampling.crossings import (
     parallel_lines,
     terzaghi,
 )
+from fracture_mapper.analysis.sampling.crossings import Spacings as Gaps
 from fracture_mapper.analysis.sampling.exposure import Exposure
 from fracture_mapper.core.arrays import Column, Flags, Floats, Indices, Shapes, ratio, sums
 from fracture_mapper.core.layers import Row
@@ -125,7 +126,7 @@ class Log:
         }
 
     def gaps(self, row: Row) -> Spacings:
-        """The gaps of a row of `sets`, each made square to the set's mean direction."""
+        """The gaps of a row of `sets`, each made square to its plane, or else to its traces."""
         frame, found = self.exposure.frame, self.found
         angle = row[frame.angle_field]
         is_set = bool(row["set_id"]) if frame.sweep else angle is not None
@@ -142,7 +143,16 @@ class Log:
         straightness = np.hypot(*steps.T) / (found.distance[far] - found.distance[near])
         apart = (self.distances[far] - self.distances[near]) * straightness * frame.metre
         blind = sines < math.sin(math.radians(SHALLOWEST_DEG - 1e-6))
-        return Spacings(self.scanline[near], apart / terzaghi(sines), blind)
+        widths = apart / terzaghi(sines)
+        if (pole := self.exposure.pole_of(row)) is None or not len(near):
+            return Spacings(self.scanline[near], widths, blind)
+        # Gaps between two outcrops of one joint are dropped, so each has its number as a weight.
+        ends = np.stack([found.points[near], found.points[far]], axis=1)
+        true = self.exposure.surface.spacings(
+            Gaps(ends, widths, np.arange(len(near), dtype=float)), pole
+        )
+        kept = true.weights.astype(int)
+        return Spacings(self.scanline[near[kept]], true.widths, blind[kept])
 
     def set_rows(self, row: Row) -> tuple[list[Row], Row]:
         """One set's spacing on each mapped scanline, and on all of them together."""

@@ -29,7 +29,7 @@ _SPACINGS = (
     _COUNT,
     *_FREQUENCIES,
     Field("gap_count", int, "Spacings", "The number measured between neighbouring traces."),
-    Field("spacing_m", float, "Spacing (m)", "Their mean, Terzaghi-corrected."),
+    Field("spacing_m", float, "Spacing (m)", "Their mean; apparent for a set with no plane."),
     Field("spacing_median_m", float, "Median spacing (m)", "Their median."),
     Field("spacing_min_m", float, "Least spacing (m)", "The closest pair."),
     Field("spacing_max_m", float, "Greatest spacing (m)", "The widest pair."),
