@@ -56,6 +56,7 @@ class Level:
 
     greys: Greys
     factor: int
+    enlarged: bool = False
 
     @cached_property
     def grid(self) -> Grid:
@@ -74,4 +75,21 @@ class Level:
             valid = seen > 127
         levels = grey.astype(np.float32)
         levels[~valid] = np.nan
+        return _without_blocks(levels, grey) if self.enlarged else levels
+
+
+def _without_blocks(levels: Floats, grey: NDArray[np.uint8]) -> Floats:
+    """An enlargement that repeats rows and columns, made again smoothly. Any other is unchanged.
+
+    The edges of its blocks would pass for the sharp walls of slots, and for noise.
+    """
+    starts = [np.flatnonzero(np.r_[True, (a[1:] != a[:-1]).any(axis=1)]) for a in (grey, grey.T)]
+    if any(len(start) == size for start, size in zip(starts, grey.shape, strict=True)):
         return levels
+    y, x = (
+        np.interp(np.arange(size) + 0.5, np.r_[start, size], np.arange(len(start) + 1) - 0.5)
+        for start, size in zip(starts, grey.shape, strict=True)
+    )
+    x, y = np.meshgrid(x.astype(np.float32), y.astype(np.float32))
+    original = levels[np.ix_(*starts)]
+    return np.asarray(cv2.remap(original, x, y, cv2.INTER_CUBIC, None, cv2.BORDER_REPLICATE))

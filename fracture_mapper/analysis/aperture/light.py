@@ -29,7 +29,9 @@ _DISC = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (_NARROWEST, _NARROWEST))
 _LONGEST = 10.0  # widths: a longer patch may be a joint that nobody has traced
 _MOST_TRACED = 0.3  # of a patch; with more it is the traced band itself
 _LEAST_SHADED = 0.02  # of the ground
-_BEYOND = 2  # px from a shadow's edge to its rim
+# Pixels from a shadow's edge to its rim. A boulder is dim beside its shadow and bright farther on,
+# and under a very low sun the two cancel at the near rim. The far one counts only if it is clear.
+_NEAR_RIM, _FAR_RIM = 2, 7
 _AROUND = 16  # px from a shadow, in which the relief that casts it is looked for
 _STRETCH = 16  # px of rim that count as one piece of evidence
 # How one-sided the rims are, from 0 to 1: to show a sun, and to show its direction as well.
@@ -82,20 +84,18 @@ def find_sun(progress: Progress, level: Level, places: Floats, widths: Floats) -
     area = sum(np.count_nonzero(one.shadows) for one in shaded)
     if area <= _LEAST_SHADED * sum(one.ground for one in squares):
         return None
-    leans = np.concatenate(list(in_threads(_leans, zip(shaded))))
-    total, bound = leans[:, :2].sum(axis=0), leans[:, 2].sum()
-    chance = np.sqrt(np.square(leans[:, :2]).sum() / 2)
-    lean = norm(total) / bound if norm(total) > _LEAST_SIGMAS * chance else 0
-    # Only what chance could not give is a sign, or a lean that just passed would settle it alone.
-    beyond = lean and np.sqrt(lean**2 - (_LEAST_SIGMAS * chance / bound) ** 2)
+    lean, axis = _lean(shaded, _NEAR_RIM)
+    if lean < _CLEAR_LEAN:
+        far = _lean(shaded, _FAR_RIM)
+        lean, axis = far if far[0] > _CLEAR_LEAN else (lean, axis)
     favoured, changes = np.sum(list(in_threads(_shading, zip(shaded))), axis=0)
     shading = abs(favoured) / max(changes.real, _PLAIN)
     shades = np.concatenate([one.shades for one in shaded])
-    if np.hypot(beyond / _LEAST_LEAN, shading / _LEAST_SHADING) < 1 or not len(shades):
+    if np.hypot(lean / _LEAST_LEAN, shading / _LEAST_SHADING) < 1 or not len(shades):
         return None
     # Gullies are darker than open shadows, and slopes that the sun grazes are paler.
     shade = float(np.clip(_CLEAR_DAY, *np.quantile(shades, [0.1, 0.5])))
-    return Sun(lit, shade, unit(total) if lean > _CLEAR_LEAN else None)
+    return Sun(lit, shade, axis)
 
 
 def _lit_level(grey: Floats) -> float:
@@ -133,15 +133,28 @@ def _square(grey: Floats, traced: Flags) -> _Square:
     return _Square(grey, ground, dark > 0, shadows, shades)
 
 
-def _leans(square: _Square) -> Floats:
+def _lean(squares: list[_Square], rim: int) -> tuple[float, Floats | None]:
+    """How one-sided the rims are, and which way if that is clear.
+
+    Only what chance could not give counts, or a lean that just passed would settle it alone.
+    """
+    leans = np.concatenate(list(in_threads(_leans, ((square, rim) for square in squares))))
+    total, bound = leans[:, :2].sum(axis=0), leans[:, 2].sum()
+    beyond = norm(total) ** 2 - _LEAST_SIGMAS**2 * np.square(leans[:, :2]).sum() / 2
+    if beyond <= 0:
+        return 0.0, None
+    return beyond**0.5 / bound, unit(total) if norm(total) > _CLEAR_LEAN * bound else None
+
+
+def _leans(square: _Square, away: int) -> Floats:
     """For each stretch of the shadows' rims, a vector to their brighter end, and its bound."""
     mask = square.shadows.astype(np.uint8)
     rims = np.flatnonzero(cv2.dilate(mask, np.ones((3, 3), np.uint8)) > mask)
     row, column = np.divmod(rims, mask.shape[1])
     slopes = _slopes(np.asarray(cv2.GaussianBlur(mask.astype(np.float32), (0, 0), 2), np.float32))
     outward = -unit(np.column_stack([slope[row, column] for slope in slopes]))
-    x, y = (np.column_stack([column, row]) + _BEYOND * (outward + 1)).round().astype(int).T
-    rim = np.pad(square.grey, _BEYOND, constant_values=np.nan)[y, x]
+    x, y = (np.column_stack([column, row]) + away * (outward + 1)).round().astype(int).T
+    rim = np.pad(square.grey, away, constant_values=np.nan)[y, x]
     good = rim > _DARK
     if not good.any():
         return np.empty((0, 3))

@@ -109,7 +109,7 @@ def _in_district(
     side: int,
     relief: Relief | None,
 ) -> Apertures:
-    search = Search(Level(greys, 1), _STEPS_PX, side, _CENTRED_PX)
+    search = Search(Level(greys, 1, working_pixel > 1), _STEPS_PX, side, _CENTRED_PX)
     with progress.part(0.0, 0.3):
         first = fine = read_slots(progress, search, lines, np.full(len(lines), working_pixel))
     with progress.part(0.3, 0.45):

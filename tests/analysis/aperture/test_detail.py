@@ -64,8 +64,10 @@ def test_analyse_says_how_wide_an_unresolved_trace_may_be(tmp_path):
     assert "blurrier than its 5 mm pixels" in warnings
 
 
-@pytest.mark.parametrize("known", [1, 3])
-def test_kl5_enlarged_three_times_keeps_its_apertures(shared, known):
+@pytest.mark.parametrize(
+    ("resampling", "known"), [(cv2.INTER_CUBIC, 1), (cv2.INTER_CUBIC, 3), (cv2.INTER_NEAREST, 3)]
+)
+def test_kl5_enlarged_three_times_keeps_its_apertures(shared, resampling, known):
     picture, lines = kl5()
-    large = measured(*enlarged(picture, lines, 3), working_pixel=known)
+    large = measured(*enlarged(picture, lines, 3, resampling), working_pixel=known)
     assert agrees(measured(picture, lines), large, 3) >= 0.9

@@ -22,16 +22,25 @@ def test_under_a_low_sun_a_step_has_no_aperture_and_a_slot_keeps_its_own(angle, 
     assert np.isnan([found.median[1], found.maximum[1]]).all()
 
 
+@pytest.mark.parametrize(("sun", "elevation"), [(180, 21), (185, 25)])
+def test_a_very_low_sun_is_seen_though_boulders_are_dim_beside_their_shadows(sun, elevation):
+    rock = Ground().boulders().step(105, 40, 8)
+    assert measured(rock.photograph(sun, elevation, 0.15), rock.lines).status[0] == SHADOW
+
+
 def test_a_pale_band_may_be_either_across_the_light_and_is_a_slot_along_it():
     rock = Ground().boulders().slot(30, 0, 8, dark=1)
     assert measured(rock.photograph(120), rock.lines).status[0] == SHADOW
     assert measured(rock.photograph(30), rock.lines).median[0] == pytest.approx(8, rel=0.1)
 
 
-def test_dark_lichen_is_no_sign_of_a_low_sun():
+@pytest.mark.parametrize("paler", [1, 1.048])  # to one side, by hardly more than chance gives
+def test_dark_lichen_is_no_sign_of_a_low_sun(paler):
     rock = Ground().slot(30, 0, 8, GREY)
     blots = cv2.GaussianBlur(rock.random.normal(size=rock.x.shape), (0, 0), 9)
-    rock.albedo[(blots > blots.std()) & (np.hypot(rock.x, rock.y) > 130)] *= GREY
+    lichen = (blots > blots.std()) & (np.hypot(rock.x, rock.y) > 130)
+    rock.albedo[lichen] *= GREY
+    rock.albedo[np.roll(lichen, 4, axis=1) & ~lichen] *= paler
     assert measured(rock.photograph(), rock.lines).median[0] == pytest.approx(8, rel=0.1)
 
 
