@@ -31,7 +31,7 @@ def test_the_two_maps_agree(maps):
         pytest.approx(3.1, abs=0.1),
         pytest.approx(3.8, abs=1),
     ]
-    assert len({Ratings.of(rows, None, binned=False).jn for rows in sets}) == 1
+    assert [Ratings.of(rows, None, binned=False).jn for rows in sets] == [9, 9]
     for drawn, mapped in (maps, [rows[0] for rows in sets]):
         assert mapped["mean_length_m"] == pytest.approx(drawn["mean_length_m"], rel=0.25)
 

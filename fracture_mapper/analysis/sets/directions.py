@@ -42,6 +42,9 @@ SURE = 0.01
 # A missed set flatters the rock, and few traces would often miss one at SURE. They are counted by
 # their effective size, so that tracing more scraps does not raise the bar.
 FEW_TRACES, _AMONG_FEW, _AMONG_MANY = 50, _Levels(0.05, 0.1, 0.2), _Levels(SURE, SURE, 0.1)
+# Lesser sets that each hold this share of the length are missed in a third of samples as small as
+# KL5. Up to two are allowed for, each of at least so many traces.
+_MISSED_SHARE, _MOST_MISSED, _MISSED_TRACES = 0.2, 2, 5
 CONCEIVABLE = 0.3  # the search goes on past such a cluster, since a later one may vouch for it
 # In a larger sample every slight unevenness is significant, though it is of no use to an engineer.
 LARGEST_SAMPLE = 1000
@@ -117,6 +120,16 @@ def may_be_two(angles: Floats, lengths: Floats) -> bool:
     cumulant = np.mean((offsets - offsets.mean()) ** 4) - 3 * variance**2
     chance_error = math.sqrt(24 / len(angles)) * variance**2  # for a single bell
     return bool(-cumulant > max(_ONE_SIDED * chance_error, 2 * (REACH_DEG / 2) ** 4))
+
+
+def room_for_sets(labels: Indices, lengths: Floats) -> int:
+    """How many sets the random traces could hide, if they are too few to show them."""
+    if labels.all() or not labels.any():
+        return 0
+    weights = np.minimum(lengths, np.quantile(lengths, LONGEST_WEIGHT))[labels == 0]
+    share = lengths[labels == 0].sum() / lengths.sum()
+    room = min(int(share / _MISSED_SHARE), len(weights) // _MISSED_TRACES, _MOST_MISSED)
+    return room if effective_size(weights) < FEW_TRACES else 0
 
 
 class _Sample(NamedTuple):

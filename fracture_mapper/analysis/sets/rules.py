@@ -17,6 +17,7 @@ from fracture_mapper.analysis.sets.directions import (
     Found,
     find_sets,
     may_be_two,
+    room_for_sets,
 )
 from fracture_mapper.core.arrays import Column, Floats, Indices
 from fracture_mapper.core.errors import OptionError
@@ -36,6 +37,7 @@ class Sets:
     chances: dict[int, float] = field(default_factory=dict)  # that random ones would make each
     possible: tuple[float, ...] = ()  # the directions of further sets that just fell short
     broad: tuple[int, ...] = ()  # the sets that may each be two
+    unseen: int = 0  # how many more could be among random traces that are too few to tell
     hidden: tuple[int, ...] = ()  # further sets, which only faces or compass readings show
     repeats: int = 0  # how many of those may be mapped ones that could not be recognised
 
@@ -58,7 +60,7 @@ class Sets:
 
     @property
     def most(self) -> int:
-        return self.count + self.repeats + len(self.possible) + len(self.broad)
+        return self.count + self.repeats + len(self.possible) + len(self.broad) + self.unseen
 
     def name(self, set_id: int) -> str:
         return self.names.get(set_id, f"J{set_id}" if set_id else "random")
@@ -114,7 +116,9 @@ class SetRule:
         chances = {n: found.chances[label - 1] for n, label in order.items() if found.chances}
         tested = not (self.ranges or self.count)
         broad = tuple(n for n in chances if may_be_two(angles[ids == n], lengths[ids == n]))
-        return Sets(ids, {}, ranges, tested, chances, found.possible, broad)
+        room = room_for_sets(labels[known], lengths[known]) if tested else 0
+        unseen = max(room - len(found.possible), 0)
+        return Sets(ids, {}, ranges, tested, chances, found.possible, broad, unseen)
 
 
 def own_sets(name: str, values: Column, lengths: Floats) -> Sets:

@@ -37,6 +37,8 @@ class _Search:
     together: int  # windows
 
 
+# Each width is about a third more than the last. The first set is sought among broad windows, a
+# further one may be narrow, and a handful of traces only shows a set by being nearly parallel.
 _BROAD = _Search((10, 14, 19, 25, 32, 40, 50), 1.5, 3)
 _FURTHER = _Search(_BROAD.widths_deg, 0.5, 1)
 _TIGHT = _Search((1, 2, 3, 5, 7, 10, 14, 19), 0.5, 4)

@@ -105,6 +105,8 @@ def count_sets(progress: Progress, sets: Sets, rows: list[Row]) -> Row:
     doubts = [f"{sets.name(n)} may be a chance cluster" for n in sets.doubtful]
     doubts += [f"{sets.name(n)} is so broad that it may be two" for n in sets.broad]
     doubts += [f"there may be a set near {round(angle) % 180:03d}°" for angle in sets.possible]
+    if sets.unseen:
+        doubts.append("the random traces are too few to rule out sets among them")
     # Nobody takes a handful of traces for proof, and the report gives the range all the same.
     if doubts and sum(row["count"] for row in rows) > HANDFUL:
         progress.warn(

@@ -8,7 +8,7 @@ from fracture_mapper import api
 from fracture_mapper.analysis.sets.directions import find_sets, mean_and_spread, separation
 from fracture_mapper.analysis.sets.rules import SetRule
 from fracture_mapper.core.errors import OptionError
-from tests.networks import SMALL, analysed, mixed, simulate, values
+from tests.networks import SMALL, analysed, mixed, simulate, stored, values
 
 
 def test_directions_are_axial():
@@ -72,6 +72,22 @@ def test_a_narrow_core_keeps_its_shoulders():
     ids = SetRule().apply(angles, lengths).ids
     assert ids.max() == 1
     assert np.mean(ids[60:100] == 1) > 0.9
+
+
+def test_lesser_sets_that_pass_for_random_are_allowed_for():
+    rng, lesser = np.random.default_rng(5), [(157, 10, 18), (26, 10, 18)]
+    found = [SetRule().apply(*mixed(rng, [(75, 12, 50), *lesser], 9)) for _ in range(20)]
+    assert any(sets.count == 1 and not sets.possible for sets in found)
+    assert min(sets.most for sets in found) == 3
+    assert SetRule().apply(*mixed(rng, [(40, 8, 300)], 300)).most == 1
+
+
+def test_a_tunnel_faces_broad_sets_are_not_left_random(shared, tmp_path):
+    photo = shared / "data/validation/tunnel_faces/images/004.jpg"
+    sets = stored(api.map(photo, tmp_path / "face.gpkg", pixel_size=0.005), "sets")
+    own = sets["set_id"] > 0
+    assert sets["length_share"][own].sum() > 0.6
+    assert sets["spread_deg"][own].max() > 10
 
 
 def test_one_very_broad_set_is_not_cut_up_but_may_be_two():
