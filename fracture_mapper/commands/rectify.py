@@ -7,12 +7,13 @@ from pathlib import Path
 
 import numpy as np
 import shapely
+from pyproj import CRS
 from rasterio import Affine
 
 from fracture_mapper.core.arrays import Floats
 from fracture_mapper.core.errors import InputError, OptionError
 from fracture_mapper.core.job import Job, Summary
-from fracture_mapper.geometry.crs import given_crs, on_earth
+from fracture_mapper.geometry.crs import given_crs, on_earth, reproject
 from fracture_mapper.geometry.frame import PLAN, Frame
 from fracture_mapper.geometry.grid import Grid
 from fracture_mapper.geometry.poles import exact_orientation_text
@@ -29,6 +30,9 @@ _GROWTH, _MOST_GROWTH = 4, 50  # times the photo's pixels: by default, and if th
 # Shares of a length. Beyond the first it is worth a warning, and beyond the second it is useless.
 _DOUBTFUL, _USELESS = 0.02, 0.1
 _MOST_STRETCH = 0.1  # an ordinary lens and its centring give a few hundredths
+# What a slip in the table gives far more often than real rock does:
+_LEVEL_DEG, _OVERHANG_DEG, _WIDEST_M = 20.0, 95.0, 200.0
+_BEYOND_ZONE_DEG = 10.0  # a country may use one zone well outside its bounds
 
 
 def rectify(
@@ -119,6 +123,11 @@ def _on_their_plane(
         job.warn(f"{path.name} is taken as metres with y north; give --crs if it has one.")
     elif not on_earth(system):
         raise OptionError(f"--crs {crs} is not a map with z up; give the survey in one that is.")
+    elif not _in_its_zone(path, system, xyz[0]):
+        raise InputError(
+            f"The points of {path} lie far outside the area of --crs {crs}; check that, and that "
+            "x is east and y is north."
+        )
     to_metres = np.diag([1.0, 1.0, metres_per_height(system)])
     to_metres[:2, :2] = Frame.of(path, system, shapely.points(xyz[:, :2]), PLAN).matrix
     places, face = surveyed(seen, (xyz - xyz[0]) @ to_metres.T)
@@ -128,7 +137,28 @@ def _on_their_plane(
             f"The points of {path.name} lie up to {relief:.2g} m off one plane, and such relief "
             "distorts an oblique photo; choose points on the flat of the face."
         )
+    if not _LEVEL_DEG < face[0] < 180 - _LEVEL_DEG:
+        job.warn(
+            f"The points of {path.name} are on nearly level rock, so the image was turned to its "
+            "strike; if x and y run right and up a face, leave out z."
+        )
+    elif face[0] > _OVERHANG_DEG:
+        job.warn(
+            f"The face overhangs by {face[0] - 90:.0f}°; if it does not, x and y are swapped in "
+            f"{path.name}, and its bearing is wrong too."
+        )
     return places[:, :2] - places[:, :2].min(axis=0), face
+
+
+def _in_its_zone(path: Path, crs: CRS, point: Floats) -> bool:
+    """Far outside it, as when north comes first, a projection's scale is far from true."""
+    if not (zone := crs.area_of_use):
+        return True
+    place = reproject(shapely.Point(point[:2]), crs, CRS(4326), path)
+    width = (zone.east - zone.west) % 360 or 360
+    east_of_middle = (place.x - zone.west - width / 2 + 180) % 360 - 180
+    beyond = abs(east_of_middle) - width / 2, zone.south - place.y, place.y - zone.north
+    return bool(max(beyond) < _BEYOND_ZONE_DEG)
 
 
 def _as_seen(job: Job, name: str, seen: Floats, known: Floats) -> Floats:
@@ -139,7 +169,7 @@ def _as_seen(job: Job, name: str, seen: Floats, known: Floats) -> Floats:
     axis = int(np.diagonal(view.steps(seen).mean(axis=0)).argmin())
     job.warn(
         f"In {name}, {('x runs to the left', 'y runs down')[axis]}, so it was given the other "
-        "sign to show the face as it is seen."
+        "sign to show the face as it is seen; if it does not, the points are mixed up."
     )
     return np.asarray(known * np.where(np.arange(2) == axis, -1, 1))
 
@@ -165,6 +195,8 @@ def _fitted(
         if share > 2 * _USELESS:
             raise InputError(text)
         job.warn(text)
+    if span > _WIDEST_M:
+        job.warn(f"The points of {name} are {span:,.0f} m apart; check that they are in metres.")
     if (stretch := view.stretch(frame)) > _MOST_STRETCH:
         job.warn(
             f"No camera would see the points so, unless the photo was cropped: the face seems "

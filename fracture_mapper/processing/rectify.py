@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from qgis.core import (
+    QgsCoordinateReferenceSystem,
     QgsFeature,
     QgsGeometry,
     QgsProcessingContext,
@@ -44,9 +45,12 @@ class RectifyAlgorithm(OperationAlgorithm):
             return True
         if picked:
             layer = QgsVectorLayer("Point", "corners", "memory")
+            # A click is in the project's CRS, which the photo need not share.
+            photo = self.parameterAsRasterLayer(parameters, "INPUT", context)
+            crs = photo.crs() if photo else QgsCoordinateReferenceSystem()
             for name in picked:
                 corner = QgsFeature()
-                place = self.parameterAsPoint(parameters, name, context)
+                place = self.parameterAsPoint(parameters, name, context, crs)
                 corner.setGeometry(QgsGeometry.fromPointXY(place))
                 layer.dataProvider().addFeature(corner)
             parameters = {**parameters, "POINTS": layer}

@@ -152,11 +152,21 @@ def test_coarse_pixels_average_fine_stripes(tmp_path, size):
         (seen(CORNERS), CORNERS[:, ::-1], "image was turned"),
         (seen(CORNERS / 5 + 1.5), CORNERS / 5, "a pixel out"),
         (seen(SIX), np.column_stack([SIX[:, 0], np.eye(6)[4] / 5, SIX[:, 1]]), "off one plane"),
+        (seen(SIX), np.column_stack([SIX, SIX @ (0.02, 0.05)]), "leave out z"),
+        (seen(SIX), (SIX @ face_axes(75, 200)[:2])[:, [1, 0, 2]], "overhangs by 15°"),
+        (seen(SIX), SIX * 100, "in metres"),
     ],
 )
 def test_doubtful_points_get_a_warning(photo, tmp_path, pixels, known, words):
     points = table(tmp_path, pixels, known, "x,y,z"[: 2 * known.shape[1] - 1])
-    assert words in " ".join(rectified(photo, points=points, pixel_size=0.05)["warnings"])
+    assert words in " ".join(rectified(photo, points=points)["warnings"])
+
+
+def test_a_survey_with_north_first_is_refused(photo, tmp_path):
+    world = SIX @ face_axes(90, 250)[:2] + (500_000, 5_000_000, 90)
+    points = table(tmp_path, seen(SIX), world[:, [1, 0, 2]], "x,y,z")
+    with pytest.raises(InputError, match="far outside"):
+        rectified(photo, points=points, crs="EPSG:32633")
 
 
 IN_LINE = np.array([(0.5, 1), (1.5, 1.01), (2.5, 0.99), (3.5, 1)])
