@@ -22,7 +22,7 @@ sys.modules.setdefault("openvino.tools.ovc", None)  # type: ignore[arg-type]
 import openvino  # noqa: E402
 from openvino.preprocess import PrePostProcessor  # noqa: E402
 
-from fracture_mapper.models.rewrites import quantise, resize_maps_as_planes  # noqa: E402
+from fracture_mapper.models import rewrites  # noqa: E402
 
 _MAX_STREAMS = 8  # each holds a tile's activations; past this, cores share a tile
 
@@ -103,8 +103,10 @@ def _prepared(core: openvino.Core, model: Model, shape: tuple[int, int]) -> open
     graph = core.read_model(model.proto.SerializeToString())
     graph.reshape([1, model.channels, *shape])
     if model.card:  # other people's graphs run as they are
-        quantise(graph, input_ranges(model))
-        resize_maps_as_planes(graph)
+        rewrites.fold_halving(graph)
+        rewrites.tanh_by_sigmoid(graph)
+        rewrites.quantise(graph, input_ranges(model))
+        rewrites.resize_maps_as_planes(graph)
     steps = PrePostProcessor(graph)
     steps.input().tensor().set_element_type(openvino.Type.u8).set_layout(openvino.Layout("NHWC"))
     steps.input().model().set_layout(openvino.Layout("NCHW"))

@@ -1,4 +1,5 @@
 import threading
+from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
@@ -16,7 +17,7 @@ from fracture_mapper.models.cpu import CpuBackend, _core
 from fracture_mapper.models.file import load_model
 from fracture_mapper.models.gpu import TorchBackend
 from fracture_mapper.models.quantisation import RANGES_KEY, input_ranges, rounded
-from fracture_mapper.models.rewrites import resize_maps_as_planes
+from fracture_mapper.models.rewrites import fold_halving, resize_maps_as_planes, tanh_by_sigmoid
 from tests.files import drawn_rock, write_raster
 from training.calibration import activation_ranges
 
@@ -59,16 +60,19 @@ def test_rounding_errors_cancel_and_no_pair_of_products_overflows():
     assert 2 * 255 * int(np.abs(levels).max()) < 2**15
 
 
-def test_maps_resized_as_planes_are_the_same():
-    content, answers = load_model("msem-light").proto.SerializeToString(), []
+def test_a_rewritten_graph_gives_the_same_maps():
+    content, answers, kinds = load_model("msem-light").proto.SerializeToString(), [], []
     image = drawn_rock(96, count=3)[0][:64].transpose(2, 0, 1)[None] / np.float32(255)
-    for rewrite in (resize_maps_as_planes, lambda _: None):
+    for rewrites in ([], [fold_halving, tanh_by_sigmoid, resize_maps_as_planes]):
         graph = _core().read_model(content)
         graph.reshape(list(image.shape))
-        rewrite(graph)
+        for rewrite in rewrites:
+            rewrite(graph)
+        kinds.append(Counter(node.get_type_name() for node in graph.get_ordered_ops()))
         run = _core().compile_model(graph, "CPU", {"INFERENCE_PRECISION_HINT": "f32"})
         answers.append(np.array(run(image).to_tuple()))
     assert np.abs(answers[0] - answers[1]).max() < 1e-4
+    assert (kinds[0] - kinds[1]).keys() >= {"AvgPool", "Tanh"}
 
 
 def test_running_out_of_memory_halves_the_batch():
