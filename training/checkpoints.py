@@ -18,7 +18,7 @@ from fracture_mapper.core.job import Job
 
 
 @dataclass
-class History:
+class TrainingHistory:
     step: int = 0
     seconds: float = 0.0
     curve: list[dict[str, float]] = field(default_factory=list)
@@ -42,7 +42,7 @@ class Checkpoint:
     path: Path
     fingerprint: str  # of the recipe and data: another run's state is never resumed
 
-    def save(self, networks: nn.Module, optimiser: Optimizer, history: History) -> None:
+    def save(self, networks: nn.Module, optimiser: Optimizer, history: TrainingHistory) -> None:
         tensors = dict(networks.state_dict())
         for index, state in optimiser.state_dict()["state"].items():
             tensors |= {f"optimiser.{index}.{name}": value for name, value in state.items()}
@@ -51,14 +51,14 @@ class Checkpoint:
         save_file({name: value.contiguous() for name, value in tensors.items()}, unfinished, notes)
         unfinished.replace(self.path)
 
-    def restore(self, networks: nn.Module, optimiser: Optimizer) -> History:
+    def restore(self, networks: nn.Module, optimiser: Optimizer) -> TrainingHistory:
         """Load this run's state, if it has been saved."""
         if not self.path.exists():
-            return History()
+            return TrainingHistory()
         with safe_open(self.path, "pt") as saved:
             notes = saved.metadata()
         if notes["fingerprint"] != self.fingerprint:
-            return History()
+            return TrainingHistory()
         tensors = load_file(self.path)
         parameters = [p for group in optimiser.param_groups for p in group["params"]]
         states: dict[int, dict[str, Tensor]] = defaultdict(dict)
@@ -69,4 +69,4 @@ class Checkpoint:
             states[int(index)][name] = parameter.clone().copy_(value) if value.dim() else value
         networks.load_state_dict(tensors)
         optimiser.load_state_dict({**optimiser.state_dict(), "state": states})
-        return History(**json.loads(notes["history"]))
+        return TrainingHistory(**json.loads(notes["history"]))

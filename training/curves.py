@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from torch import nn
 
 from .batches import Batches, Corpus
-from .checkpoints import History
+from .checkpoints import TrainingHistory
 from .fitting import Scorer
 from .losses import whole_loss
 from .recipe import Recipe
@@ -34,7 +34,7 @@ def watcher(held_out: Corpus, recipe: Recipe, device: torch.device) -> Scorer:
     return watch
 
 
-def draw_curves(history: History, path: Path) -> None:
+def draw_curves(history: TrainingHistory, path: Path) -> None:
     watched = "held_out_f1" in history.curve[0]
     figure = Figure(figsize=(9 if watched else 5, 3.5), layout="constrained")
     charts = {"Loss": {"loss": "training", "held_out_loss": "held out"}}

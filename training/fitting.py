@@ -21,7 +21,7 @@ from fracture_mapper.models.networks.baselines import BASELINES
 from fracture_mapper.models.networks.cover import CoverNetwork
 
 from .batches import Batches, Corpus
-from .checkpoints import Checkpoint, History
+from .checkpoints import Checkpoint, TrainingHistory
 from .losses import whole_loss
 from .recipe import Recipe
 
@@ -40,7 +40,7 @@ def fit(
     checkpoint: Checkpoint,
     teacher: Standardised | None = None,
     score: Scorer | None = None,
-) -> tuple[Standardised, History]:
+) -> tuple[Standardised, TrainingHistory]:
     """Train, resuming from the checkpoint. Returns the averaged network and the curves."""
     rank = distributed.get_rank() if distributed.is_initialized() else 0
     for module in (network, teacher) if teacher else (network,):
@@ -112,7 +112,7 @@ def _stand_in(target: Tensor, weight: Tensor, original: Standardised, rgb: Tenso
     weight.fill_(1)
 
 
-def _share_done(recipe: Recipe, history: History, device: torch.device) -> float:
+def _share_done(recipe: Recipe, history: TrainingHistory, device: torch.device) -> float:
     by_time = history.seconds / (60 * recipe.minutes) if recipe.minutes else 0.0
     if recipe.minutes and distributed.is_initialized():  # every rank must stop on the same step
         agreed = torch.tensor(by_time, device=device)

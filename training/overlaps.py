@@ -22,12 +22,12 @@ _MISFIT = 0.01  # of an image's side; it allows for some relief between two view
 
 
 @dataclass(frozen=True)
-class Place:
+class ImagePlace:
     group: int  # the first of the images that overlap this one, directly or through others
     matrix: Array  # 3 x 3, from this image's pixels to that one's
 
 
-def places(progress: Progress, images: Sequence[Labelled]) -> list[Place]:
+def places(progress: Progress, images: Sequence[Labelled]) -> list[ImagePlace]:
     found = [_features(image) for image in progress.track(images, "Looking for overlaps")]
     owner = np.repeat(np.arange(len(images)), [len(points) for points, _ in found])
     links: list[list[tuple[int, Array]]] = [[] for _ in images]
@@ -39,12 +39,12 @@ def places(progress: Progress, images: Sequence[Labelled]) -> list[Place]:
             if step is not None:
                 links[second].append((first, step))
                 links[first].append((second, np.linalg.pinv(step)))
-    placed: dict[int, Place] = {}
+    placed: dict[int, ImagePlace] = {}
     for root in range(len(images)):
         waiting = [(root, np.eye(3))]
         for index, matrix in waiting:  # which grows as it goes, nearest first
             if index not in placed:
-                placed[index] = Place(root, matrix)
+                placed[index] = ImagePlace(root, matrix)
                 waiting += [(other, matrix @ step) for other, step in links[index]]
     return [placed[index] for index in range(len(images))]
 

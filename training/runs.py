@@ -29,7 +29,7 @@ from fracture_mapper.models.quantisation import RANGES_KEY
 
 from .batches import Batches, Corpus
 from .calibration import activation_ranges
-from .checkpoints import Checkpoint, History
+from .checkpoints import Checkpoint, TrainingHistory
 from .corpus import gather
 from .curves import watcher
 from .fitting import blend, fit
@@ -44,7 +44,7 @@ Sets = Sequence[tuple[Source, Sequence[Labelled]]]
 class Run:
     network: Standardised
     card: dict[str, Any]
-    history: History
+    history: TrainingHistory
 
 
 @contextmanager

@@ -55,7 +55,7 @@ _FEWEST_GAPS = 10  # between its own faces, for a domain to have a wider spacing
 
 
 @dataclass(frozen=True, eq=False)
-class Whole:
+class WholeSite:
     """The measured site, which domains are cut from."""
 
     site: Site
@@ -105,7 +105,7 @@ class _Part:
         return self.exposed.set_ids if self.exposed else np.empty(0, np.intp)
 
 
-def domain_layers(progress: Progress, domains: Layer, whole: Whole) -> dict[str, Layer]:
+def domain_layers(progress: Progress, domains: Layer, whole: WholeSite) -> dict[str, Layer]:
     area, rows, set_rows = whole.site.area, [], []
     shapes = np.where(shapely.is_empty(domains.geometry), shapely.Polygon(), domains.geometry)
     rocks, zones = (parts_within(shapes, within) for within in (area.rock, area.broken))
@@ -138,7 +138,7 @@ def rate_domain(row: Row, sets: list[Row], summary: Row, of_site: Row) -> RockMa
     return RockMass.of(row | facts, sets, observed.updated(of_site, observed.of_domain(row)))
 
 
-def _part(whole: Whole, area: Area, shape: shapely.Geometry) -> _Part:
+def _part(whole: WholeSite, area: Area, shape: shapely.Geometry) -> _Part:
     network, surface = whole.network, whole.exposure.surface
     ground = surface.frame.to_ground(shape)
     near = np.sort(whole.tree.query(ground))
@@ -182,7 +182,7 @@ def _with_local_sets(site: Site, traces: Layer, seen: Floats) -> Indices:
     return ids
 
 
-def _sets(whole: Whole, part: _Part) -> Iterator[Row]:
+def _sets(whole: WholeSite, part: _Part) -> Iterator[Row]:
     read, joints = np.ma.filled(part.readings["set_id"], 0), joints_by_set(part.exposed)
     present = {*part.set_ids.tolist(), *read[read > 0].tolist(), *joints}
     hidden = (n for n, row in whole.sets.items() if not row["count"])
@@ -214,7 +214,7 @@ def _sets(whole: Whole, part: _Part) -> Iterator[Row]:
         yield _with_typed(row, of_site)
 
 
-def _may_be_missed(whole: Whole, part: _Part, n: int) -> bool:
+def _may_be_missed(whole: WholeSite, part: _Part, n: int) -> bool:
     """Whether a domain's readings or faces are too few to rule out a set, or 0, of the site's."""
     chances = []
     if whole.readings is not None and (n == 0 or whole.sets[n]["reading_count"]):
@@ -272,7 +272,7 @@ def _with_typed(row: Row, of_site: Row) -> Row:
     }
 
 
-def _measures(whole: Whole, part: _Part, sets: list[Row]) -> Row:
+def _measures(whole: WholeSite, part: _Part, sets: list[Row]) -> Row:
     exposure, frame, surface = part.exposure, part.exposure.frame, part.exposure.surface
     length = part.seen.sum() * frame.metre
     # A scrap or two of one of the site's sets is no set here, but a random trace.
@@ -309,7 +309,7 @@ def _measures(whole: Whole, part: _Part, sets: list[Row]) -> Row:
     }
 
 
-def _repeats(whole: Whole, sets: list[Row]) -> int:
+def _repeats(whole: WholeSite, sets: list[Row]) -> int:
     """On a face of unknown bearing, the sets that may be counted both as mapped and as read."""
     if whole.site.frame.axes is not None:
         return 0

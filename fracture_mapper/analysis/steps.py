@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from fracture_mapper.analysis.aperture.columns import measure_openings
 from fracture_mapper.analysis.attributes import with_own_fields
-from fracture_mapper.analysis.domains import Whole, domain_layers
+from fracture_mapper.analysis.domains import WholeSite, domain_layers
 from fracture_mapper.analysis.facets import measures as faces
 from fracture_mapper.analysis.joints.orientation import find_joints, volume_fields
 from fracture_mapper.analysis.measures import measure_traces
@@ -86,7 +86,7 @@ def measure_site(
     if site.domains is not None:
         by_id = {row["set_id"]: row for row in layers["sets"].rows()}
         (plain,) = table("summary", [summary]).rows()
-        measures = Whole(
+        measures = WholeSite(
             site, exposure, network, traces, by_id, plain, joints.readings, joints.exposed
         )
         with progress.part(0.92, 1.0):

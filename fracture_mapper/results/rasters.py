@@ -26,7 +26,7 @@ from fracture_mapper.results.migrations import Readers
 from fracture_mapper.results.settings import File, Settings
 
 _PROBES, _FEWEST_PROBES = 100, 8
-_NOISES = 3  # by which a draped height may lie outside those of the cells around it
+_HEIGHT_SLACK = 3  # times the noise: how far a draped height may lie outside its cells' heights
 _SLOT_REACH, _SLOT_TONE = 24, 0.85  # pixels; and a slot is this dark beside the rock, or darker
 
 
@@ -86,7 +86,7 @@ def _has_the_heights(dsm: Path, summary: Row, layers: Readers) -> bool | None:
     points = shapely.get_coordinates(draped.geometry, include_z=True)
     if frame:
         points = np.nan_to_num(frame.on_face(points), nan=-1e9)
-    slack = (_NOISES * (summary["dsm_noise_mm"] or 0) + 1) / 1000
+    slack = (_HEIGHT_SLACK * (summary["dsm_noise_mm"] or 0) + 1) / 1000
     with open_raster(dsm) as dataset:
         grid = grid_of(dataset)
         if not (frame or (as_crs(grid.crs) == draped.crs and _in_metres(dataset))):

@@ -34,7 +34,7 @@ from .results import Results
 from .sensitivity import Sensitivity
 from .session import Session
 from .toolbox import Toolbox
-from .tools import Check
+from .tools import MarkChecked
 from .widgets import action, button, column, label, row
 
 _PRODUCTS = {
@@ -276,7 +276,7 @@ class Dock(QgsDockWidget):
 
     def _make(self, name: str) -> None:
         if self.session and name == "train" and not self._checked_shape:
-            self.toolbox.take(self.toolbox.tools[Check.name])
+            self.toolbox.take(self.toolbox.tools[MarkChecked.name])
             self._say("First drag a box over the ground that you have checked.")
         elif self.session:
             self.products.make(name, self.session)

@@ -11,7 +11,7 @@ from qgis.PyQt.QtWidgets import QComboBox, QGraphicsOpacityEffect, QGridLayout, 
 from .diagram import POLES, Diagram
 from .link import Answer
 from .session import Session
-from .sets import Sets
+from .sets import SetsTable
 from .widgets import column, label, row
 
 _RANDOM = QColor("#A6A6A6")  # fine black lines recede on the map, but black petals would not
@@ -23,7 +23,7 @@ class Figures(QWidget):
         self._session: Session | None = None
         self._layer: QgsVectorLayer | None = None
         self._drawn: Answer | None = None
-        self.diagram, self.sets, self.warnings = Diagram(), Sets(), label()
+        self.diagram, self.sets, self.warnings = Diagram(), SetsTable(), label()
         self.kind = QComboBox()
         self.kind.addItems(["Stereonet", "Rose"])
         self.headlines = QWidget()

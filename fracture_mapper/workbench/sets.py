@@ -33,7 +33,7 @@ _MOST_ROWS = 7  # before the table scrolls
 _COLOUR, _UNCHECKED = Qt.ItemDataRole.UserRole, Qt.CheckState.Unchecked
 
 
-class Sets(QWidget):
+class SetsTable(QWidget):
     picked = pyqtSignal(list, bool)  # fids, and whether they add to the selection
 
     def __init__(self) -> None:

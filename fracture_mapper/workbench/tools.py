@@ -281,7 +281,7 @@ class Cover(Tool):
         return {"points": points, "radius": self._size(self.radius), "hide": not self._is_reversed}
 
 
-class Check(Tool):
+class MarkChecked(Tool):
     name, title, colour = "check", "Checked", CHECKED
     hint = (
         "Drag a box over ground where every fracture is now traced, and nothing else is. "
@@ -309,4 +309,4 @@ class Check(Tool):
             self.cancel()
 
 
-TOOLS = (Trace, Join, Split, Erase, Cover, Check)
+TOOLS = (Trace, Join, Split, Erase, Cover, MarkChecked)

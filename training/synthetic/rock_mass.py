@@ -21,7 +21,7 @@ _MOST_BLOCKS_PASSED = 12
 
 
 @dataclass(frozen=True)
-class RockMass:
+class BlockTree:
     """A tree of blocks, with one row for each. A block that no joint splits is its own child."""
 
     normals: Array  # of the sets
@@ -45,7 +45,7 @@ class RockMass:
 class Face:
     """What each pixel sees."""
 
-    mass: RockMass
+    mass: BlockTree
     height: Array
     block: Array
     joint: Array
@@ -79,7 +79,7 @@ def _joint_sets(canvas: Canvas) -> tuple[Array, Array]:
     return normals / np.linalg.norm(normals, axis=1, keepdims=True), spacings
 
 
-def _split(canvas: Canvas, block_size: float, outline: Array, thickness: float) -> RockMass:
+def _split(canvas: Canvas, block_size: float, outline: Array, thickness: float) -> BlockTree:
     """Split blocks a generation at a time. Points strewn near the face stand for their shapes."""
     rng, (normals, spacings) = canvas.rng, _joint_sets(canvas)
     blocks = canvas.size**2 * 2 * thickness / (block_size**3 * spacings[:3].prod())
@@ -116,11 +116,11 @@ def _split(canvas: Canvas, block_size: float, outline: Array, thickness: float) 
         a, b, c = planes[home].T
         home = pair[home] + (measures[2] > a * measures[0] + b * measures[1] + c)
         first, parent = first + size, np.repeat(own[splits], 2)
-    return RockMass(normals, *map(np.concatenate, zip(*rows, strict=True)))
+    return BlockTree(normals, *map(np.concatenate, zip(*rows, strict=True)))
 
 
 def _cast_rays(
-    mass: RockMass, x: Array, y: Array, outline: Array, loosened: float
+    mass: BlockTree, x: Array, y: Array, outline: Array, loosened: float
 ) -> tuple[Array, Array, Array]:
     """The height, block and joint at which each ray meets rock."""
     a, b, c = np.ascontiguousarray(mass.planes.T, np.float32)

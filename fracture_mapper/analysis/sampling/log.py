@@ -21,7 +21,7 @@ from fracture_mapper.analysis.sampling.crossings import (
     parallel_lines,
     terzaghi,
 )
-from fracture_mapper.analysis.sampling.crossings import Spacings as Gaps
+from fracture_mapper.analysis.sampling.crossings import ScanlineSpacings as Gaps
 from fracture_mapper.analysis.sampling.exposure import Exposure
 from fracture_mapper.core.arrays import Column, Flags, Floats, Indices, Shapes, ratio, sums
 from fracture_mapper.core.layers import Row
@@ -36,7 +36,7 @@ _LEAST_FILLED = 0.01  # scattered specks of rock would otherwise ask for any num
 
 
 @dataclass(frozen=True, eq=False)
-class Spacings:
+class ScanlineSpacings:
     """The spacings between neighbouring traces of one set."""
 
     scanline: Indices
@@ -125,7 +125,7 @@ class Log:
             "rqd_from_frequency": with_zones(rqd_from_frequency(frequency)),
         }
 
-    def gaps(self, row: Row) -> Spacings:
+    def gaps(self, row: Row) -> ScanlineSpacings:
         """The gaps of a row of `sets`, each made square to its plane, or else to its traces."""
         frame, found = self.exposure.frame, self.found
         angle = row[frame.angle_field]
@@ -145,14 +145,14 @@ class Log:
         blind = sines < math.sin(math.radians(SHALLOWEST_DEG - 1e-6))
         widths = apart / terzaghi(sines)
         if (pole := self.exposure.pole_of(row)) is None or not len(near):
-            return Spacings(self.scanline[near], widths, blind)
+            return ScanlineSpacings(self.scanline[near], widths, blind)
         # Gaps between two outcrops of one joint are dropped, so each has its number as a weight.
         ends = np.stack([found.points[near], found.points[far]], axis=1)
         true = self.exposure.surface.spacings(
             Gaps(ends, widths, np.arange(len(near), dtype=float)), pole
         )
         kept = true.weights.astype(int)
-        return Spacings(self.scanline[near[kept]], true.widths, blind[kept])
+        return ScanlineSpacings(self.scanline[near[kept]], true.widths, blind[kept])
 
     def set_rows(self, row: Row) -> tuple[list[Row], Row]:
         """One set's spacing on each mapped scanline, and on all of them together."""

@@ -81,32 +81,32 @@ _TIDYING_S = 5
 _SWITCH_S = 0.00005  # Python's own 5 ms would be paid at each array operation of a preview
 
 
-class Ask(NamedTuple):
+class Handler(NamedTuple):
     lane: str
     answer: Callable[..., Answer]
     supersedes: bool = False
 
 
-ASKS = {
-    "open": Ask(HAND, saving.describe),
-    "view": Ask(NETWORK, drawing.view, supersedes=True),
-    "preview": Ask(HAND, drawing.preview, supersedes=True),
-    "trace": Ask(HAND, drawing.trace),
-    "join": Ask(HAND, gestures.join),
-    "split": Ask(HAND, gestures.split),
-    "erase": Ask(HAND, gestures.erase),
-    "cover": Ask(HAND, painting.cover),
-    "check": Ask(HAND, painting.check),
-    "numbers": Ask(NUMBERS, numbers.numbers, supersedes=True),
-    "set": Ask(NUMBERS, sets.describe),
-    "merge": Ask(NUMBERS, sets.merge),
-    "move": Ask(NUMBERS, sets.move),
-    "review": Ask(NUMBERS, review.review, supersedes=True),
-    "teach": Ask(NUMBERS, saving.teach),
-    "sensitivity": Ask(TRACING, sensitivity.preview, supersedes=True),
-    "apply_sensitivity": Ask(TRACING, sensitivity.apply),
-    "save": Ask(FILE, saving.save, supersedes=True),
-    "prepare": Ask(NETWORK, drawing.prepare, supersedes=True),  # the engine's own, for a preview
+HANDLERS = {
+    "open": Handler(HAND, saving.describe),
+    "view": Handler(NETWORK, drawing.view, supersedes=True),
+    "preview": Handler(HAND, drawing.preview, supersedes=True),
+    "trace": Handler(HAND, drawing.trace),
+    "join": Handler(HAND, gestures.join),
+    "split": Handler(HAND, gestures.split),
+    "erase": Handler(HAND, gestures.erase),
+    "cover": Handler(HAND, painting.cover),
+    "check": Handler(HAND, painting.check),
+    "numbers": Handler(NUMBERS, numbers.numbers, supersedes=True),
+    "set": Handler(NUMBERS, sets.describe),
+    "merge": Handler(NUMBERS, sets.merge),
+    "move": Handler(NUMBERS, sets.move),
+    "review": Handler(NUMBERS, review.review, supersedes=True),
+    "teach": Handler(NUMBERS, saving.teach),
+    "sensitivity": Handler(TRACING, sensitivity.preview, supersedes=True),
+    "apply_sensitivity": Handler(TRACING, sensitivity.apply),
+    "save": Handler(FILE, saving.save, supersedes=True),
+    "prepare": Handler(NETWORK, drawing.prepare, supersedes=True),  # asked by a preview
 }
 
 
@@ -115,7 +115,7 @@ class Dropped(Exception):
 
 
 @dataclass(eq=False)
-class Request:
+class LiveRequest:
     id: int | None
     name: str
     arguments: dict[str, Any]
@@ -134,11 +134,11 @@ class Engine:
         self._write = write
         self._opened: Opened | None = None
         self._unsaved = Unsaved()
-        self._pending: list[Request] = []
+        self._pending: list[LiveRequest] = []
         self._turn = threading.Lock()
         self._hand_rests = threading.Event()
         self._hand_rests.set()
-        self._queues = {lane: queue.SimpleQueue[Request | None]() for lane in LANES}
+        self._queues = {lane: queue.SimpleQueue[LiveRequest | None]() for lane in LANES}
 
     def serve(self, lines: Iterable[bytes]) -> None:
         """Until the lines end."""
@@ -186,24 +186,24 @@ class Engine:
             self._drop(lambda request: request.name == "save")
             saving.keep(self._opened.result, **arguments)
             self._send(number, "done", revision=self._unsaved.revision)
-        elif name in ASKS:
-            self._queue(Request(number, name, arguments, self._opened, self._unsaved))
+        elif name in HANDLERS:
+            self._queue(LiveRequest(number, name, arguments, self._opened, self._unsaved))
         else:
             raise OptionError(f"The engine does not know {name!r}; restart QGIS.")
 
-    def _queue(self, request: Request) -> None:
-        ask = ASKS[request.name]
-        if ask.supersedes:
+    def _queue(self, request: LiveRequest) -> None:
+        handler = HANDLERS[request.name]
+        if handler.supersedes:
             self._drop(lambda other: other.name == request.name)
         with self._turn:
             self._pending.append(request)
-        self._queues[ask.lane].put(request)
+        self._queues[handler.lane].put(request)
 
-    def _among(self, chosen: Callable[[Request], bool]) -> list[Request]:
+    def _among(self, chosen: Callable[[LiveRequest], bool]) -> list[LiveRequest]:
         with self._turn:
             return [request for request in self._pending if chosen(request)]
 
-    def _drop(self, chosen: Callable[[Request], bool]) -> None:
+    def _drop(self, chosen: Callable[[LiveRequest], bool]) -> None:
         for request in self._among(chosen):
             request.drop()
 
@@ -221,7 +221,7 @@ class Engine:
                         continue
                     if lacked:
                         state = request.opened, request.unsaved
-                        self._queue(Request(None, "prepare", {"tiles": lacked}, *state))
+                        self._queue(LiveRequest(None, "prepare", {"tiles": lacked}, *state))
                     self._send(request.id, "done", revision=request.unsaved.revision, **answer)
                 except Dropped:
                     self._send(request.id, "dropped")
@@ -239,7 +239,7 @@ class Engine:
         finally:
             self._hand_rests.set()
 
-    def _answer(self, desk: Desk, request: Request, lane: str) -> Answer:
+    def _answer(self, desk: Desk, request: LiveRequest, lane: str) -> Answer:
         told = started = time.monotonic()
 
         def on_progress(fraction: float, label: str) -> None:
@@ -262,7 +262,7 @@ class Engine:
         if request.dropped:
             raise Dropped
         desk.begin(request.opened, request.unsaved, Job(on_progress), ask_to_finish)
-        answer = ASKS[request.name].answer(desk, **request.arguments)
+        answer = HANDLERS[request.name].answer(desk, **request.arguments)
         is_wanted = request.name == "preview" and request.opened is self._opened
         if request.dropped and not (is_wanted or request.name == "save"):
             raise Dropped
