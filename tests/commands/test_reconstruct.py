@@ -188,6 +188,15 @@ def test_it_carries_on_after_a_cancel_but_never_from_stale_work(truth, tmp_path,
     assert "Placing the cameras" in run(until="Adjusting the cameras")
 
 
+def test_the_signal_that_cancels_is_not_taken_for_a_crash():
+    script = (
+        "import signal; signal.signal(signal.SIGTERM, lambda *_: print('cancelled'));"
+        "import fracture_mapper.commands.reconstruct; signal.raise_signal(signal.SIGTERM)"
+    )
+    run = subprocess.run([sys.executable, "-c", script], capture_output=True, check=True, text=True)
+    assert run.stdout == "cancelled\n"
+
+
 @pytest.mark.parametrize(
     ("views", "cause"),
     [

@@ -7,9 +7,10 @@ go in a folder, `home`, and are named from inside it, since on Windows it cannot
 from __future__ import annotations
 
 import math
+import signal
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
-from contextlib import chdir
+from contextlib import chdir, suppress
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -36,6 +37,10 @@ _FEWEST_MATCHES = 15  # COLMAP's own
 _FEWEST_TIES = 30  # COLMAP can place a photo by a few points, but not well
 _ENOUGH, _FURTHER_STARTS = 0.8, 4  # the share of the photos that overlap; and pairs to start from
 _HALF = 0.5  # COLMAP counts from the corner of the first pixel
+
+# On loading, COLMAP takes SIGTERM for a crash. That is how QGIS cancels, so it is taken back.
+with suppress(ValueError, TypeError):  # in a thread, or where Python never had it
+    signal.signal(signal.SIGTERM, signal.getsignal(signal.SIGTERM))
 
 
 def match_photos(
