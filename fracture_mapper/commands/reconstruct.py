@@ -12,7 +12,7 @@ from fracture_mapper.commands.reconstruct_rasters import View, write_rasters
 from fracture_mapper.commands.reconstruct_summary import summary_of, warn_of_doubts
 from fracture_mapper.core.errors import OptionError, OutputError
 from fracture_mapper.core.job import Job, Summary
-from fracture_mapper.io.checkpoints import Checkpoints, digest, lasting_folder
+from fracture_mapper.io.checkpoints import Checkpoints, digest, lasting_folder, sole_folder
 from fracture_mapper.io.clouds import Reference
 from fracture_mapper.io.clouds.writing import write_cloud
 from fracture_mapper.io.control import Control, read_cameras, read_control_points, tagged_cameras
@@ -21,6 +21,7 @@ from fracture_mapper.surfaces.cameras.placing import Placement, place
 from fracture_mapper.surfaces.cameras.scene import Scene
 from fracture_mapper.surfaces.cameras.solving import solve
 from fracture_mapper.surfaces.stereo.dense import densify
+from fracture_mapper.surfaces.stereo.store import stored_bytes
 
 
 def reconstruct(
@@ -60,8 +61,7 @@ def reconstruct(
     warn_of_doubts(job, photos, control, placement)
 
     scene = placement.scene
-    depths = lasting_folder(_key(output, photos, scene), scratch)
-    job.at_end(lambda succeeded: shutil.rmtree(depths, ignore_errors=True) if succeeded else None)
+    depths = _folder_of_depths(job, output, photos, scene)
     ends = (0.75, 0.8) if ortho or dsm else (0.95, 1.0)
     with job.part(0.4, ends[0]):
         dense = densify(job, scene, depths)
@@ -83,12 +83,15 @@ def _control(
     return read_cameras(cameras, crs, photos, job.warn) if cameras else tagged_cameras(photos)
 
 
-def _key(output: Path, photos: Sequence[Photo], scene: Scene) -> str:
-    """Of the depths. Runs for other outputs have their own, since each removes them at its end."""
+def _folder_of_depths(job: Job, output: Path, photos: Sequence[Photo], scene: Scene) -> Path:
+    """They are large, so an output keeps only its latest, and those only until it is written."""
+    home = lasting_folder(digest(output), job.scratch(output))
+    job.at_end(lambda succeeded: shutil.rmtree(home, ignore_errors=True) if succeeded else None)
     cameras = [
         (own.photo, own.lens, own.rotation.tolist(), own.position.tolist()) for own in scene.cameras
     ]
-    return digest(output, [photo.digest for photo in photos], cameras)
+    key = digest([photo.digest for photo in photos], cameras)
+    return sole_folder(home, key, stored_bytes(scene))
 
 
 def _reference(placement: Placement) -> Reference:

@@ -21,6 +21,7 @@ import numpy as np
 
 from fracture_mapper import __version__
 from fracture_mapper.core.arrays import Column
+from fracture_mapper.core.errors import OutputError
 from fracture_mapper.io.places import cache_folder
 
 _KEPT_S = 7 * 24 * 3600
@@ -45,6 +46,21 @@ def lasting_folder(key: str, otherwise: Path) -> Path:
         with suppress(OSError):
             if time.time() - other.stat().st_mtime > _KEPT_S:
                 shutil.rmtree(other)
+    return folder
+
+
+def sole_folder(parent: Path, key: str, size: int) -> Path:
+    """A folder with room for so many bytes, in place of the parent's others."""
+    folder = parent / key
+    for other in set(parent.iterdir()) - {folder}:
+        shutil.rmtree(other, ignore_errors=True)
+    folder.mkdir(exist_ok=True)
+    done = sum(file.stat().st_size for file in folder.iterdir())
+    if (lack := size - done - shutil.disk_usage(folder).free) > 0:
+        raise OutputError(
+            f"The work in {parent.parent} needs {lack / 1e9:.1f} GB more than is free there; make "
+            "room, or set FRACTURE_MAPPER_CACHE to a folder on another disk."
+        )
     return folder
 
 

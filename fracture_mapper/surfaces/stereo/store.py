@@ -21,6 +21,13 @@ from fracture_mapper.surfaces.stereo.pinholes import MOST_PIXELS
 
 _MEMORY = 2_400_000_000  # bytes, for all the threads
 _PER_PHOTO_PIXEL, _PER_PINHOLE_PIXEL = 4, 70  # bytes that a thread holds, as measured
+_STORED_PER_PIXEL = 18  # bytes: 14 of maps, and the points of rock that is in four photos
+
+
+def stored_bytes(scene: Scene) -> int:
+    """About what a scene's store comes to."""
+    pixels = (camera.lens.width * camera.lens.height for camera in scene.cameras)
+    return _STORED_PER_PIXEL * sum(min(own, MOST_PIXELS) for own in pixels)
 
 
 @dataclass(frozen=True)
