@@ -13,7 +13,7 @@ from fracture_mapper.geometry.vectors import norm
 from fracture_mapper.io.control import FEWEST_PLACES, Control, tagged_cameras
 from fracture_mapper.io.photos import Photo, listed
 from fracture_mapper.surfaces.cameras.fitting import spread
-from fracture_mapper.surfaces.cameras.placing import Placement
+from fracture_mapper.surfaces.cameras.placing import MOST_UNCERTAIN, Placement
 from fracture_mapper.surfaces.stereo.dense import Dense
 
 _NOTABLE = 3.0  # per cent or degrees: about what a tape or a compass is good to
@@ -97,7 +97,7 @@ def _warn_of_the_file(job: Job, photos: Sequence[Photo], name: str, placement: P
         )
     if not placement.crs:
         job.warn(f"{name} has no CRS, so it is taken as metres with y to true north.")
-    # Even coarse tags show up a wrong zone or unit.
+    # Even coarse tags show up a wrong zone, unit or north.
     ours = {camera.photo: camera.position for camera in placement.scene.cameras}
     tagged = tagged_cameras([photo for photo in photos if photo.path in ours])
     if not tagged:
@@ -115,6 +115,14 @@ def _warn_of_the_file(job: Job, photos: Sequence[Photo], name: str, placement: P
         job.warn(
             f"{name} and the photos' GPS tags disagree about the place or the size of the site; "
             "check its CRS, its unit and the order of its columns."
+        )
+    # A mine's own grid, or swapped axes along a wall, fits as well as the truth.
+    step, true_step = ((own - own.mean(axis=0)) @ (1, 1j) for own in (here, theirs))
+    bearing = float(np.angle(np.vdot(true_step, step), deg=True))
+    if not placement.crs and sizes[0] > _GPS_SITE_M and abs(bearing) > MOST_UNCERTAIN.north_deg:
+        job.warn(
+            f"By the photos' GPS tags the y of {name} points to {bearing % 360:03.0f}°, so dip "
+            "directions are not from north; check the order of its columns, or give it in a CRS."
         )
 
 
