@@ -10,6 +10,7 @@ from scipy.spatial.transform import Rotation
 from scipy.special import chdtri, fdtri
 
 from fracture_mapper.core.arrays import Flags, Floats
+from fracture_mapper.core.progress import Progress
 from fracture_mapper.geometry.vectors import norm
 from fracture_mapper.io.control import FEWEST_PLACES
 
@@ -107,7 +108,9 @@ class Misfits:
             freedom = (variances * np.diag(inverse).reshape(-1, 3)).sum(axis=0)
             squares = together @ ((residuals / least) ** 2).sum(axis=0)
             lucky = chdtri(np.maximum(together @ freedom, 1), 0.75)
-            factors = np.sqrt(np.maximum(squares / lucky, 1))
+            before, factors = factors, np.sqrt(np.maximum(squares / lucky, 1))
+            if np.allclose(before, factors, rtol=0.01):
+                break
         return np.asarray(self.least * factors)
 
     def evidence(self, kept: Flags) -> float:
@@ -115,10 +118,11 @@ class Misfits:
         both, steps = self._covariance(self.errors(kept), kept), self.steps[kept].ravel()
         return -float(np.linalg.slogdet(both)[1] + steps @ np.linalg.solve(both, steps)) / 2
 
-    def without_blunders(self, kept: Flags) -> Flags:
+    def without_blunders(self, progress: Progress, kept: Flags) -> Flags:
         """The worst place is judged by the others alone (Baarda 1968), until one passes."""
         errors = self.errors(kept)
         while kept.sum() > max(FEWEST_PLACES, _MOST * len(kept)):
+            progress.progress(1 - kept.mean(), "Looking for blunders")
             rank = self._surprises(errors, kept)[0].argmax()
             worst = np.flatnonzero(kept)[rank]
             others = kept & (np.arange(len(kept)) != worst)

@@ -41,7 +41,10 @@ from fracture_mapper.surfaces.cameras.uncertainty import Uncertainty, uncertaint
 MOST_UNCERTAIN = Uncertainty(scale_pct=20.0, dip_deg=5.0, north_deg=10.0)
 # The errors of plain GPS drift together, where residuals cannot show them. So however many photos
 # there are, places coarser than RTK's count as only a few fixes. It is a judgement.
-_COARSER_THAN_RTK_M, _FIXES = 0.1, 4
+_COARSER_THAN_RTK_M, _FIXES = (0.05, 0.05, 0.1), 4
+# The fit also takes up a drift between rows as a turn. With random walks along two rows, the turn
+# was twice what the residuals led one to expect, and those are all there is if none is stated.
+_UNSEEN_DRIFT = 2.0
 _GIMBAL_ERROR, _GIMBAL_SCATTER, _GUESS_ERROR = math.radians(1), math.radians(3), 1.0
 _CLEAR = 25.0  # chi squared, of five standard deviations
 # A scene that the known places show to be bent has ties that are worse than they seem, as from a
@@ -147,11 +150,12 @@ def _controlled(
     stated = np.array([own.accuracy or (math.nan, math.nan) for own in known])
     steps, size = places - values(tied)[columns], spread(places[kept])
     rows, misfits = np.ix_(columns.ravel(), columns.ravel()), {}
-    with progress.part(0.0, 0.4):
+    with progress.part(0.0, 0.3):
         for slack in progress.track(_SLACKS, "Weighing the known places"):
             give = covariance(tied, Knowledge(focals, slack))[rows]
             misfits[slack] = Misfits.of(steps, give, stated, size)
-    kept = misfits[_USUAL_SLACK].without_blunders(kept)
+    with progress.part(0.3, 0.4):
+        kept = misfits[_USUAL_SLACK].without_blunders(progress, kept)
     slack = trusted = max(misfits, key=lambda own: misfits[own].evidence(kept) - _SLACKS[own])
     # A smooth drift looks like a bend, so plain GPS casts doubt on the ties but does not mend them.
     if slack > 1 and not tied.marked and _drifts(misfits[slack].errors(kept)[kept]).all():
@@ -161,7 +165,9 @@ def _controlled(
         )
         trusted = 1.0
     errors = misfits[trusted].errors(kept)[kept]
-    errors = errors if tied.marked else _with_drift(errors)
+    if not tied.marked:
+        is_guessed = _drifts(errors) & np.isnan(stated[kept, :1])
+        errors = _with_drift(errors) * np.where(is_guessed, _UNSEEN_DRIFT, 1)
     if np.sum(errors[:, 0] ** -2.0) * spread(places[kept]) ** 2 < _CLEAR:
         return None  # and adjusting to it might not settle
 
@@ -183,7 +189,7 @@ def _controlled(
 
 
 def _drifts(errors: Floats) -> Flags:
-    return np.asarray(errors.max(axis=1, keepdims=True) > _COARSER_THAN_RTK_M)
+    return np.asarray((errors > _COARSER_THAN_RTK_M).any(axis=1, keepdims=True))
 
 
 def _with_drift(errors: Floats) -> Floats:

@@ -43,7 +43,7 @@ def test_the_uncertainty_is_that_of_repeated_surveys():
     """Each run's 95% bound, against the errors that the runs really have."""
     turns, scales, doubts = [], [], []
     for seed in range(10):
-        placement, _ = WALL.placed(WALL.at_cameras(noisy(WALL.positions, 0.06, seed)), seed=seed)
+        placement, _ = WALL.placed(WALL.at_cameras(noisy(WALL.positions, 0.03, seed)), seed=seed)
         turns.append(WALL.turn(placement))
         scales.append(100 * abs(WALL.scale(placement) - 1))
         doubts.append((placement.uncertainty.dip_deg, placement.uncertainty.scale_pct))
@@ -51,6 +51,18 @@ def test_the_uncertainty_is_that_of_repeated_surveys():
     assert (turns < 1.3 * dips).sum() >= 9
     assert (scales < lengths).sum() >= 9
     assert np.median(dips) < 4 * np.median(turns)
+
+
+def test_the_uncertainty_allows_for_gps_that_drifts():
+    """A slow drift between two rows tilts the wall, and leaves only small residuals."""
+    runs = []
+    for seed in range(10):
+        drift = noisy(0 * WALL.positions, 0.15, seed).cumsum(axis=0)
+        drift[5:] = drift[:4:-1]  # the second row is flown back
+        placement, _ = WALL.placed(WALL.at_cameras(WALL.positions + drift, None))
+        runs.append((WALL.turn(placement), placement.uncertainty.dip_deg))
+    usual_turn, bound = np.sqrt(np.mean(np.square(runs), axis=0))
+    assert bound == pytest.approx(1.96 * usual_turn, rel=0.25)
 
 
 def test_a_line_of_cameras_has_metres_but_no_dips():
