@@ -12,7 +12,7 @@ import numpy as np
 import pyproj
 from PIL import ExifTags, Image
 
-from fracture_mapper.surfaces.cameras.scene import Camera, Lens, Scene
+from fracture_mapper.surfaces.cameras.scene import Camera, Lens, PhotoScene
 from tests.files import UTM
 from tests.slopes import SITE, Slope, pole, rough
 
@@ -130,7 +130,7 @@ class Cliff:
         x, y = random.random((2, 1500)) * [[self.width], [self.height]]
         points = np.column_stack([x, y, self.depth(x, y)]) @ self.axes
         seen = tuple(np.flatnonzero(self._shows(camera, points)) for camera in cameras)
-        return Scene(tuple(cameras), points, seen, SITE)
+        return PhotoScene(tuple(cameras), points, seen, SITE)
 
     def seen_by(self, camera, random):
         """The colours of a camera's pixels, before its exposure."""

@@ -12,7 +12,7 @@ from fracture_mapper.io.photo_tags import PhotoTags
 from fracture_mapper.io.photos import Photo
 from fracture_mapper.surfaces.cameras.fitting import similarity
 from fracture_mapper.surfaces.cameras.placing import place
-from fracture_mapper.surfaces.cameras.scene import Camera, Lens, Scene
+from fracture_mapper.surfaces.cameras.scene import Camera, Lens, PhotoScene
 from fracture_mapper.surfaces.cameras.ties import Tied
 
 LENS = Lens(1200, 900, 1000.0, (599.5, 449.5), (-0.05, 0.02, 0, 0, 0))
@@ -85,7 +85,9 @@ class Survey:
             photos.append(Photo(camera.photo, camera.photo.name, (1200, 900), "", tags))
             pixels.append(camera.pixels(self.points[own]) + rng.normal(0, 0.2, (len(own), 2)))
         plain = replace(LENS, distortion=(0, 0, 0, 0, 0))
-        scene = Scene(tuple(replace(own, lens=plain) for own in self.cameras), self.points, seen)
+        scene = PhotoScene(
+            tuple(replace(own, lens=plain) for own in self.cameras), self.points, seen
+        )
         tied = Tied(scene, tuple(pixels), np.zeros(len(seen), int))
         tied = tied.only(tied.views() > 1).moved(0.3, Rotation.random(rng=rng).as_matrix(), 5.0)
         progress = Progress()

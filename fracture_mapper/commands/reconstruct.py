@@ -18,7 +18,7 @@ from fracture_mapper.io.clouds.writing import write_cloud
 from fracture_mapper.io.control import Control, read_cameras, read_control_points, tagged_cameras
 from fracture_mapper.io.photos import Photo, find_photos, listed
 from fracture_mapper.surfaces.cameras.placing import Placement, place
-from fracture_mapper.surfaces.cameras.scene import Scene
+from fracture_mapper.surfaces.cameras.scene import PhotoScene
 from fracture_mapper.surfaces.cameras.solving import solve
 from fracture_mapper.surfaces.stereo.dense import densify
 from fracture_mapper.surfaces.stereo.store import stored_bytes
@@ -83,7 +83,7 @@ def _control(
     return read_cameras(cameras, crs, photos, job.warn) if cameras else tagged_cameras(photos)
 
 
-def _folder_of_depths(job: Job, output: Path, photos: Sequence[Photo], scene: Scene) -> Path:
+def _folder_of_depths(job: Job, output: Path, photos: Sequence[Photo], scene: PhotoScene) -> Path:
     """They are large, so an output keeps only its latest, and those only until it is written."""
     home = lasting_folder(digest(output), job.scratch(output))
     job.at_end(lambda succeeded: shutil.rmtree(home, ignore_errors=True) if succeeded else None)

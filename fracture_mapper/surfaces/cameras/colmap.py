@@ -24,7 +24,7 @@ from fracture_mapper.io.checkpoints import Checkpoints, digest
 from fracture_mapper.io.photos import FEWEST_PHOTOS, Photo
 from fracture_mapper.surfaces.cameras.features import find_features, match, reduction
 from fracture_mapper.surfaces.cameras.pairs import likeness, link
-from fracture_mapper.surfaces.cameras.scene import Camera, Lens, Scene
+from fracture_mapper.surfaces.cameras.scene import Camera, Lens, PhotoScene
 from fracture_mapper.surfaces.cameras.ties import Tied
 
 Pair = tuple[int, int]
@@ -201,7 +201,7 @@ def as_tied(arrays: tuple[Column, ...], photos: Sequence[Photo], lenses: Indices
         for number, pose, params in zip(numbers, poses, optics, strict=True)
     )
     cuts = np.cumsum(counts)[:-1]
-    scene = Scene(cameras, points, tuple(np.split(seen, cuts)))
+    scene = PhotoScene(cameras, points, tuple(np.split(seen, cuts)))
     groups = np.unique(lenses[numbers], return_inverse=True)[1]
     sizes = np.repeat([reduction(photos[number].size) for number in numbers], counts)
     tied = Tied(scene, tuple(np.split(pixels * sizes[:, None] - _HALF, cuts)), groups)

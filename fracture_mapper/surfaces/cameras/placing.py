@@ -33,7 +33,7 @@ from fracture_mapper.surfaces.cameras.fitting import (
     without_gross_blunders,
 )
 from fracture_mapper.surfaces.cameras.marks import with_marks
-from fracture_mapper.surfaces.cameras.scene import Scene
+from fracture_mapper.surfaces.cameras.scene import PhotoScene
 from fracture_mapper.surfaces.cameras.ties import Tied
 from fracture_mapper.surfaces.cameras.uncertainty import Uncertainty, uncertainty
 
@@ -56,7 +56,7 @@ _UNSCALED_SIZE = 10.0
 
 @dataclass(frozen=True)
 class Placement:
-    scene: Scene
+    scene: PhotoScene
     crs: CRS | None = None
     uncertainty: Uncertainty | None = None  # None if there are no metres
     residuals: dict[str, Floats] = field(default_factory=dict)  # from each known place to ours
@@ -94,13 +94,13 @@ def place(
     return placement or Placement(tied.scene)
 
 
-def _in_scene(scene: Scene, directions: Sequence[Sequence[float] | None]) -> Floats:
+def _in_scene(scene: PhotoScene, directions: Sequence[Sequence[float] | None]) -> Floats:
     """Of a direction in the axes of each camera that has one."""
     both = zip(scene.cameras, directions, strict=True)
     return np.array([np.array(own) @ camera.rotation for camera, own in both if own]).reshape(-1, 3)
 
 
-def _guessed_zenith(scene: Scene, photos: Mapping[Path, Photo]) -> Floats:
+def _guessed_zenith(scene: PhotoScene, photos: Mapping[Path, Photo]) -> Floats:
     """People hold a camera level from side to side, with its top up or its lens down."""
     tops = _in_scene(scene, [photos[camera.photo].tags.top for camera in scene.cameras])
     looks = np.array([camera.rotation[2] for camera in scene.cameras])
@@ -109,7 +109,7 @@ def _guessed_zenith(scene: Scene, photos: Mapping[Path, Photo]) -> Floats:
     return unit(np.linalg.solve(level, tops.mean(axis=0) - 0.01 * looks.mean(axis=0)))
 
 
-def _gimbal_zenith(scene: Scene, photos: Mapping[Path, Photo]) -> Floats | None:
+def _gimbal_zenith(scene: PhotoScene, photos: Mapping[Path, Photo]) -> Floats | None:
     """None unless most of the photos that have angles agree."""
     zeniths = _in_scene(scene, [photos[camera.photo].tags.zenith for camera in scene.cameras])
     if len(zeniths) < FEWEST_PLACES:

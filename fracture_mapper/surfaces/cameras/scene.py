@@ -84,7 +84,7 @@ class Camera:
 
 
 @dataclass(frozen=True)
-class Scene:
+class PhotoScene:
     """Coordinates are small, right-handed and with z up. Adding `origin` puts them on the map."""
 
     cameras: tuple[Camera, ...]
@@ -92,7 +92,7 @@ class Scene:
     seen: tuple[Indices, ...]  # for each camera, the points that were found in its photo
     origin: Floats = field(default_factory=lambda: np.zeros(3))
 
-    def moved(self, scale: float, turn: Floats, shift: Floats) -> Scene:
+    def moved(self, scale: float, turn: Floats, shift: Floats) -> PhotoScene:
         """The scene with every place x at scale * turn @ x + shift."""
         cameras = tuple(
             replace(

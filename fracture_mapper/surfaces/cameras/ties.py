@@ -8,7 +8,7 @@ import numpy as np
 
 from fracture_mapper.core.arrays import Flags, Floats, Indices, ranks, sums
 from fracture_mapper.geometry.vectors import norm, unit
-from fracture_mapper.surfaces.cameras.scene import Scene
+from fracture_mapper.surfaces.cameras.scene import PhotoScene
 
 _CELLS, _IN_A_CELL = 8, 12  # each way across a photo; more ties than these only cost time
 _STRAY = 12  # times the median miss
@@ -19,7 +19,7 @@ _LEAST_PARALLAX_DEG = 1.0
 class Tied:
     """A scene with its evidence."""
 
-    scene: Scene
+    scene: PhotoScene
     pixels: tuple[Floats, ...]  # for each camera, where it sees each point of `scene.seen`
     lenses: Indices  # for each camera, a number from 0 that those with the same lens share
     marked: int = 0  # how many of the points, from the first, are control points

@@ -22,7 +22,7 @@ from fracture_mapper.geometry.grid import split
 from fracture_mapper.geometry.holes import filled
 from fracture_mapper.io.rasters import MAX_SIDE
 from fracture_mapper.surfaces.mosaic.facing import BACKGROUND
-from fracture_mapper.surfaces.mosaic.painting import Canvas, enlarged
+from fracture_mapper.surfaces.mosaic.painting import OrthoCanvas, enlarged
 from fracture_mapper.surfaces.mosaic.seams import share_out
 from fracture_mapper.surfaces.rendering import PointTiles, deal
 from fracture_mapper.surfaces.stereo.dense import Dense
@@ -108,7 +108,7 @@ class Mosaic:
     def colours(self, progress: Progress) -> Iterator[tuple[Window, Bytes]]:
         """Blocks of pixels: bands of red, green, blue and alpha."""
         scene, factor = self.dense.scene, self.factor
-        canvas = Canvas(self._points.folder, TILE, factor)
+        canvas = OrthoCanvas(self._points.folder, TILE, factor)
         with progress.part(0, 0.5):
             photos = progress.track(self._photos, "Choosing the photos")
             calls = ((canvas, *tile) for tile in enumerate(photos))
@@ -147,7 +147,7 @@ class Mosaic:
         place = Window(used.col_off + left, used.row_off + top, width, height)
         return np.ascontiguousarray(self._points.read(place, _FILL)[..., 3])
 
-    def _plan(self, canvas: Canvas, number: int, photos: list[int]) -> Bytes:
+    def _plan(self, canvas: OrthoCanvas, number: int, photos: list[int]) -> Bytes:
         """Share a tile among its photos, and give the bits of the cells that get a colour."""
         tile, side = self._tiles[number], TILE + 2 * _MARGIN
         window = Window(tile.col_off - _MARGIN, tile.row_off - _MARGIN, side, side)

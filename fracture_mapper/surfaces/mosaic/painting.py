@@ -21,7 +21,7 @@ _FRACTIONS = 64  # of a grey level, in which the photos' shares are added up
 _SHARP_ENOUGH = 1.3  # photo pixels to one of the orthophoto; past it, thin joints would break up
 
 
-class Canvas:
+class OrthoCanvas:
     """Square tiles of cells, each cell `factor` pixels a side. Any thread may use it."""
 
     def __init__(self, folder: Path, side: int, factor: int) -> None:

@@ -13,7 +13,7 @@ import numpy as np
 from fracture_mapper.core.arrays import Floats, Indices
 from fracture_mapper.core.errors import InputError
 from fracture_mapper.core.progress import Progress
-from fracture_mapper.surfaces.cameras.scene import Camera, Scene
+from fracture_mapper.surfaces.cameras.scene import Camera, PhotoScene
 from fracture_mapper.surfaces.stereo.exposure import levels, thumbnail_of
 from fracture_mapper.surfaces.stereo.fusion import agreed, best_seen, coarseness
 from fracture_mapper.surfaces.stereo.matching import depth_map, parallax_of
@@ -37,7 +37,7 @@ _SAMPLE = 40_000
 _FEWEST_POINTS = 1000
 
 
-def densify(progress: Progress, scene: Scene, folder: Path) -> Dense:
+def densify(progress: Progress, scene: PhotoScene, folder: Path) -> Dense:
     """What `folder` holds from an earlier call with the same scene is not done again."""
     folder.mkdir(parents=True, exist_ok=True)
     dense = Dense(scene, Store(folder))
@@ -63,7 +63,7 @@ class Sample:
 class Dense:
     """A scene's depth maps and fused points, which stay on disk. Photos go by their numbers."""
 
-    scene: Scene
+    scene: PhotoScene
     store: Store
 
     def make(self, progress: Progress) -> None:

@@ -10,7 +10,7 @@ from scipy.sparse import csr_array, eye_array
 from scipy.sparse.linalg import spsolve
 
 from fracture_mapper.core.arrays import Flags, Floats, Indices
-from fracture_mapper.surfaces.cameras.scene import Camera, Scene
+from fracture_mapper.surfaces.cameras.scene import Camera, PhotoScene
 from fracture_mapper.surfaces.stereo.pinholes import Bytes, pinhole, values_at
 from fracture_mapper.surfaces.stereo.texture import blurred, grey_of
 
@@ -38,7 +38,9 @@ def thumbnail_at(thumbnail: Bytes, camera: Camera, points: Floats) -> Floats:
     return np.where(values > 0, values, np.nan)
 
 
-def levels(scene: Scene, overlaps: Sequence[Indices], thumbnail: Callable[[int], Bytes]) -> Floats:
+def levels(
+    scene: PhotoScene, overlaps: Sequence[Indices], thumbnail: Callable[[int], Bytes]
+) -> Floats:
     """For each photo, the factors by which its thumbnail's four bands exceed the usual.
 
     They are fitted to the median ratios at the tie points that pairs share, like the gains of

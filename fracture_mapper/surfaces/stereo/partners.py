@@ -9,7 +9,7 @@ from scipy.sparse import csr_array
 
 from fracture_mapper.core.arrays import Indices
 from fracture_mapper.geometry.vectors import dot, norm, unit
-from fracture_mapper.surfaces.cameras.scene import Scene
+from fracture_mapper.surfaces.cameras.scene import PhotoScene
 
 PARTNERS = 4
 _FEWEST_SHARED = 8
@@ -35,7 +35,7 @@ def overlapping(seen: Sequence[Indices]) -> list[Indices]:
     return found
 
 
-def choose_partners(scene: Scene, number: int, others: Indices) -> list[int]:
+def choose_partners(scene: PhotoScene, number: int, others: Indices) -> list[int]:
     """A few photos that between them show all parts of this one, from useful angles.
 
     The choice is greedy, after Goesele et al. (2007), "Multi-view stereo for community photo

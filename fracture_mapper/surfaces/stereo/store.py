@@ -16,7 +16,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fracture_mapper.core.progress import Progress
-from fracture_mapper.surfaces.cameras.scene import Scene
+from fracture_mapper.surfaces.cameras.scene import PhotoScene
 from fracture_mapper.surfaces.stereo.pinholes import MOST_PIXELS
 
 _MEMORY = 2_400_000_000  # bytes, for all the threads
@@ -24,7 +24,7 @@ _PER_PHOTO_PIXEL, _PER_PINHOLE_PIXEL = 4, 70  # bytes that a thread holds, as me
 _STORED_PER_PIXEL = 18  # bytes: 14 of maps, and the points of rock that is in four photos
 
 
-def stored_bytes(scene: Scene) -> int:
+def stored_bytes(scene: PhotoScene) -> int:
     """About what a scene's store comes to."""
     pixels = (camera.lens.width * camera.lens.height for camera in scene.cameras)
     return _STORED_PER_PIXEL * sum(min(own, MOST_PIXELS) for own in pixels)
@@ -53,7 +53,7 @@ class Store:
 def for_each(
     progress: Progress,
     label: str,
-    scene: Scene,
+    scene: PhotoScene,
     task: Callable[[int], None],
     numbers: Collection[int],
 ) -> None:

@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from fracture_mapper.surfaces.cameras.scene import Camera, Lens, Scene
+from fracture_mapper.surfaces.cameras.scene import Camera, Lens, PhotoScene
 
 LENS = Lens(800, 600, 700.0, (402.0, 297.0), (-0.12, 0.05, 0.002, -0.001, 0.01))
 CAMERA = Camera(Path("a.jpg"), LENS, Rotation.random(rng=1).as_matrix(), np.array([3.0, -2, 5]))
@@ -29,6 +29,6 @@ def test_a_resized_photo_keeps_its_edges():
 
 
 def test_a_moved_scene_looks_the_same():
-    scene = Scene((CAMERA,), POINTS, (np.arange(50),))
+    scene = PhotoScene((CAMERA,), POINTS, (np.arange(50),))
     moved = scene.moved(2.5, Rotation.random(rng=2).as_matrix(), np.array([1.0, 2, 3]))
     np.testing.assert_allclose(moved.cameras[0].pixels(moved.points), CAMERA.pixels(POINTS))
