@@ -2,11 +2,17 @@
 
 from __future__ import annotations
 
+import struct
+import warnings
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
 import rasterio
 from affine import loadsw
+from PIL import Image
+from PIL.ExifTags import Base
+from PIL.PngImagePlugin import PngImageFile
 from pyproj import CRS
 from pyproj.exceptions import CRSError
 
@@ -26,11 +32,27 @@ def grid_of(dataset: rasterio.DatasetReader) -> Grid:
     if world and (not grid.georeferenced or world in map(Path, dataset.files)):
         grid = replace(grid, transform=_transform(world), crs=dataset.crs or None)
     if not grid.georeferenced:
-        turn = dataset.tags().get(ORIENTATION, "")
+        turn = dataset.tags().get(ORIENTATION) or _own_orientation(path, dataset.driver)
         return replace(grid, orientation=int(turn)) if turn in map(str, UPRIGHT) else grid
     if grid.crs is None and (crs := crs_beside(path)):
         return replace(grid, crs=rasterio.CRS.from_user_input(crs))
     return grid
+
+
+def _own_orientation(path: Path, driver: str) -> str:
+    """GDAL reports the tag of a JPEG, but not that of a TIFF or PNG."""
+    with (
+        suppress(OSError, SyntaxError, ValueError, struct.error),
+        warnings.catch_warnings(action="ignore"),
+    ):
+        exif = Image.Exif()
+        with path.open("rb") as file:
+            if driver == "GTiff":  # Pillow opens only some layouts, but reads the tags of all
+                exif.load_from_fp(file)
+            elif driver == "PNG":
+                exif.load(PngImageFile(file).info.get("exif", b""))
+            return str(exif.get(Base.Orientation))
+    return ""
 
 
 def world_file(raster: Path) -> Path | None:
