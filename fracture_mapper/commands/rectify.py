@@ -13,7 +13,15 @@ from rasterio import Affine
 from fracture_mapper.core.arrays import Floats
 from fracture_mapper.core.errors import InputError, OptionError
 from fracture_mapper.core.job import Job, Summary
-from fracture_mapper.geometry.crs import given_crs, on_earth, reproject
+from fracture_mapper.geometry.crs import (
+    HIGHEST,
+    LOCAL_REACH,
+    ZONE_REACH_DEG,
+    given_crs,
+    has_northing_first,
+    on_earth,
+    reproject,
+)
 from fracture_mapper.geometry.frame import PLAN, Frame
 from fracture_mapper.geometry.grid import Grid
 from fracture_mapper.geometry.poles import exact_orientation_text
@@ -32,7 +40,6 @@ _DOUBTFUL, _USELESS = 0.02, 0.1
 _MOST_STRETCH = 0.1  # an ordinary lens and its centring give a few hundredths
 # What a slip in the table gives far more often than real rock does:
 _LEVEL_DEG, _OVERHANG_DEG, _WIDEST_M = 20.0, 95.0, 200.0
-_BEYOND_ZONE_DEG = 10.0  # a country may use one zone well outside its bounds
 
 
 def rectify(
@@ -120,6 +127,11 @@ def _on_their_plane(
     job: Job, path: Path, seen: Floats, xyz: Floats, crs: str | None
 ) -> tuple[Floats, tuple[float, float]]:
     if not (system := given_crs(crs)):
+        if has_northing_first(None, xyz[0]):
+            raise InputError(
+                f"{path} seems to have its northings first, which would turn the face; give x "
+                "east and y north, or --crs if they are."
+            )
         job.warn(f"{path.name} is taken as metres with y north; give --crs if it has one.")
     elif not on_earth(system):
         raise OptionError(f"--crs {crs} is not a map with z up; give the survey in one that is.")
@@ -158,11 +170,16 @@ def _in_its_zone(path: Path, crs: CRS, point: Floats) -> bool:
     width = (zone.east - zone.west) % 360 or 360
     east_of_middle = (place.x - zone.west - width / 2 + 180) % 360 - 180
     beyond = abs(east_of_middle) - width / 2, zone.south - place.y, place.y - zone.north
-    return bool(max(beyond) < _BEYOND_ZONE_DEG)
+    return bool(max(beyond) < ZONE_REACH_DEG)
 
 
 def _as_seen(job: Job, name: str, seen: Floats, known: Floats) -> Floats:
     """Chainage may run to the left, or depth downwards, but a mirrored face has the wrong rakes."""
+    if abs(known[0, 0]) > LOCAL_REACH and abs(known[0, 1]) < HIGHEST:
+        raise InputError(
+            f"In {name}, x seems to be a map's and y a height, which would shorten a face that is "
+            "askew; give east, north and z, or count x along the face from a nearby zero."
+        )
     view = Perspective.through(seen, known)
     if not (view.nearness(seen) > 0).all() or not view.mirrors:
         return known

@@ -11,10 +11,15 @@ import shapely
 from pyproj import CRS, Transformer
 from pyproj.exceptions import CRSError, ProjError
 
+from fracture_mapper.core.arrays import Floats
 from fracture_mapper.core.errors import InputError, OptionError
 
+LOCAL_REACH = 100_000  # a larger coordinate is a map's
+HIGHEST = 10_000  # and a larger one is no height
+ZONE_REACH_DEG = 10  # a country may carry one zone this far beyond its edge
+_WIDEST_ZONE = 1_000_000  # UTM's eastings are all less, and most of its northings more
 _LONG_DEG = 0.2  # about 20 km: far too long for the median trace of a map
-_LOCAL_REACH = 10  # times its own size; no real site lies so near to 0°N 0°E
+_NEAR_ORIGIN = 10  # times its own size; no real site lies so near to 0°N 0°E
 
 
 def as_crs(crs: Any) -> CRS | None:
@@ -36,6 +41,18 @@ def given_crs(text: str | None) -> CRS | None:
 def on_earth(crs: CRS | None) -> bool:
     """Whether a CRS is projected or geographic, rather than local or absent."""
     return crs is not None and (crs.is_projected or crs.is_geographic)
+
+
+def has_northing_first(crs: CRS | None, near: Floats) -> bool:
+    """Whether a place is on its map only with x and y swapped. With no CRS, on one like UTM."""
+    if not crs:
+        return bool(near[0] > _WIDEST_ZONE > near[1] > LOCAL_REACH)
+    if not (crs.is_projected and (area := crs.area_of_use)):
+        return False
+    to_degrees = Transformer.from_crs(crs, crs.geodetic_crs, always_xy=True).transform
+    places = shapely.points(np.transpose(to_degrees(near[:2], near[1::-1])))
+    own, swapped = shapely.distance(places, shapely.box(*area.bounds))
+    return bool(swapped == 0 and own > ZONE_REACH_DEG)
 
 
 def reproject(shapes: Any, source: CRS | None, target: CRS | None, path: Path) -> Any:
@@ -64,5 +81,5 @@ def cannot_be_degrees(shapes: Any, crs: CRS | None) -> bool:
         return False
     bounds = shapely.total_bounds(shapes).reshape(2, 2)
     usual, furthest = np.median(shapely.length(shapes)), np.abs(bounds).max(axis=0)
-    near_origin = furthest.max() < _LOCAL_REACH * np.ptp(bounds, axis=0).max()
+    near_origin = furthest.max() < _NEAR_ORIGIN * np.ptp(bounds, axis=0).max()
     return bool((furthest > (360, 90)).any() or usual > _LONG_DEG or near_origin)

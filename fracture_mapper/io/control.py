@@ -20,7 +20,7 @@ from pyproj.exceptions import CRSError
 
 from fracture_mapper.core.arrays import Floats
 from fracture_mapper.core.errors import InputError
-from fracture_mapper.geometry.crs import given_crs, on_earth, reproject
+from fracture_mapper.geometry.crs import given_crs, has_northing_first, on_earth, reproject
 from fracture_mapper.geometry.frame import PLAN, Frame
 from fracture_mapper.io.heights import metres_per_height
 from fracture_mapper.io.photos import Photo, listed
@@ -216,6 +216,12 @@ def _in_metres(path: Path, crs: CRS | None, known: list[KnownPlace]) -> Control:
     if crs and (crs.is_geocentric or len(crs.axis_info) < 2):
         raise InputError(f"{path} is in {crs.name}, which is not a map with z up; project it.")
     places = np.array([own.place for own in known])
+    # The photos cannot show this if the places are in one upright plane, as along a wall.
+    if has_northing_first(crs, np.median(places, axis=0)):
+        raise InputError(
+            f"{path} seems to have its northings first, which would turn every dip direction; "
+            "give x east and y north, and the right CRS."
+        )
     if crs and on_earth(crs):
         flat, middle = crs.to_2d(), shapely.points(np.median(places[:, :2], axis=0))
         places[:, 2] *= metres_per_height(crs)

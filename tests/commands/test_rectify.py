@@ -107,15 +107,14 @@ def test_corners_may_come_in_any_order(view):
     ("orientation", "store"),
     [(2, np.fliplr), (3, lambda a: np.rot90(a, 2)), (6, np.rot90), (8, lambda a: np.rot90(a, -1))],
 )
-def test_a_phones_rotation_tag_changes_nothing(photo, picture, orientation, store):
+@pytest.mark.parametrize("name", ["t.jpg", "t.tif", "t.png"])
+def test_a_phones_rotation_tag_changes_nothing(photo, picture, orientation, store, name):
     options = {"corners": typed(seen(CORNERS)), "pixel_size": 0.01, **RECTANGLE}
-    plain, exif, turned = (
-        read(rectified(photo, **options))[0],
-        Image.Exif(),
-        photo.with_name("t.jpg"),
-    )
+    plain, exif, turned = read(rectified(photo, **options))[0], Image.Exif(), photo.with_name(name)
     exif[274] = orientation
-    Image.fromarray(store(picture)).save(turned, exif=exif, quality=98)
+    Image.fromarray(store(picture)).save(
+        turned, exif=exif, **{"quality": 98} if "jpg" in name else {}
+    )
     assert np.abs(read(rectified(turned, **options))[0].astype(int) - plain).mean() < 1
 
 
@@ -162,11 +161,12 @@ def test_doubtful_points_get_a_warning(photo, tmp_path, pixels, known, words):
     assert words in " ".join(rectified(photo, points=points)["warnings"])
 
 
-def test_a_survey_with_north_first_is_refused(photo, tmp_path):
+@pytest.mark.parametrize(("crs", "words"), [("EPSG:32633", "far outside"), (None, "northings")])
+def test_a_survey_with_north_first_is_refused(photo, tmp_path, crs, words):
     world = SIX @ face_axes(90, 250)[:2] + (500_000, 5_000_000, 90)
     points = table(tmp_path, seen(SIX), world[:, [1, 0, 2]], "x,y,z")
-    with pytest.raises(InputError, match="far outside"):
-        rectified(photo, points=points, crs="EPSG:32633")
+    with pytest.raises(InputError, match=words):
+        rectified(photo, points=points, crs=crs)
 
 
 IN_LINE = np.array([(0.5, 1), (1.5, 1.01), (2.5, 0.99), (3.5, 1)])
@@ -180,6 +180,7 @@ IN_LINE = np.array([(0.5, 1), (1.5, 1.01), (2.5, 0.99), (3.5, 1)])
         (seen(CORNERS), np.zeros((4, 2)), "nearly in line"),
         (seen(CORNERS), CORNERS[[1, 0, 2, 3]], "mixed up"),
         (seen(SIX), SIX + np.eye(6, 2, -4), "misfit"),
+        (seen(SIX), (SIX @ face_axes(90, 200)[:2] + (500_000, 0, 90))[:, ::2], "y a height"),
         (seen(CORNERS[:3]), CORNERS[:3], "has 3 points"),
         (np.empty((0, 2)), np.empty((0, 2)), "has 0 points"),
         (2 * seen(CORNERS), CORNERS, "not on the photo"),

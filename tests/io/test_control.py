@@ -100,6 +100,12 @@ def test_control_points(tmp_path, header, places, epsg):
     assert (control.crs and control.crs.to_epsg()) == epsg
 
 
+@pytest.mark.parametrize("header", ["EPSG:32633", "LOCAL"])
+def test_northings_first_are_refused(tmp_path, header):
+    with pytest.raises(InputError, match="northings first"):
+        points(tmp_path, header, PLACES[:, [1, 0, 2]])
+
+
 def test_a_control_point_keeps_its_name(tmp_path):
     control = points(tmp_path, "LOCAL", form="{1}\t{2}\t{3}\t10\t20\t{0}\tbolt {3}")
     assert control.known[1].name == "bolt 301.0"

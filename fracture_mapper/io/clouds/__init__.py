@@ -11,12 +11,12 @@ import numpy as np
 
 from fracture_mapper.core.arrays import Flags, Floats
 from fracture_mapper.core.errors import OptionError
+from fracture_mapper.geometry.crs import HIGHEST, LOCAL_REACH
 from fracture_mapper.io.clouds.e57 import open_e57
 from fracture_mapper.io.clouds.las import open_las
 from fracture_mapper.io.clouds.obj import open_obj
 from fracture_mapper.io.clouds.ply import open_ply
 from fracture_mapper.io.clouds.points import (
-    LOCAL_REACH,
     Cloud,
     Points,
     Reference,
@@ -35,7 +35,6 @@ _Y_UP_PROGRAMS = re.compile(
     rb"^(?:#|comment).*?(blender|polycam|scaniverse|alicevision|modelio|sketchup|3ds max)",
     re.I | re.M,
 )
-_HIGHEST = 10_000
 
 
 def open_cloud(path: Path, up: str | None = None) -> Cloud:
@@ -60,7 +59,7 @@ def _up_axis(cloud: Cloud, start: bytes) -> str:
     _, y, z = np.median(xyz, axis=0)
     if abs(y) > LOCAL_REACH:
         return "z"
-    if z < -LOCAL_REACH and abs(y) < _HIGHEST:
+    if z < -LOCAL_REACH and abs(y) < HIGHEST:
         return "y"
     if program:
         raise OptionError(

@@ -18,11 +18,11 @@ from numpy.typing import NDArray
 from pyproj import CRS
 
 from fracture_mapper.core.arrays import Floats, Indices
+from fracture_mapper.geometry.crs import LOCAL_REACH
 from fracture_mapper.io.clouds.mesh import Mesh, fan, named_file
 from fracture_mapper.io.clouds.mesh_points import mesh_cloud
 from fracture_mapper.io.clouds.points import (
     CHUNK,
-    LOCAL_REACH,
     Cloud,
     Points,
     not_a_cloud,

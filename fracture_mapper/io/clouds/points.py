@@ -13,24 +13,22 @@ import lazrs
 import numpy as np
 import shapely
 from numpy.typing import NDArray
-from pyproj import CRS, Transformer
+from pyproj import CRS
 
 from fracture_mapper.core.arrays import Flags, Floats
 from fracture_mapper.core.errors import InputError, OptionError
 from fracture_mapper.core.progress import Progress
-from fracture_mapper.geometry.crs import given_crs
+from fracture_mapper.geometry.crs import LOCAL_REACH, given_crs, has_northing_first
 from fracture_mapper.geometry.frame import PLAN, Frame
 from fracture_mapper.io.clouds.mesh import Mesh
 from fracture_mapper.io.heights import metres_per_height
 from fracture_mapper.operations.slopes import METRES_PER_UNIT
 
 CHUNK = 1_000_000
-LOCAL_REACH = 100_000  # a larger coordinate is a map's
 RGB = ("red", "green", "blue")
 _COARSEST_STEP = 0.02
 _PRECISION_SAMPLE = 1000
 _WIDEST_IN_METRES = 500  # both ways; a wider scan that is on no map is more likely in mm or cm
-_ZONE_REACH_DEG = 10  # a country may carry one zone this far beyond its edge
 
 
 @dataclass(frozen=True)
@@ -149,20 +147,11 @@ def _check_place(path: Path, crs: CRS | None, xyz: Floats) -> None:
             f"{path} records no unit, and in metres it would be over {size:,.0f} m across; give "
             "--unit mm, cm, ft or m."
         )
-    if _has_northing_first(crs, middle):
+    if crs and has_northing_first(crs, middle):
         raise InputError(
             f"{path} lies in its CRS only if its northings come first, which would mirror it; "
             "export it with eastings first, or head its columns northing, easting and z."
         )
-
-
-def _has_northing_first(crs: CRS | None, near: Floats) -> bool:
-    if not (crs and crs.is_projected and (area := crs.area_of_use)):
-        return False
-    to_degrees = Transformer.from_crs(crs, crs.geodetic_crs, always_xy=True).transform
-    places = shapely.points(np.transpose(to_degrees(near[:2], near[1::-1])))
-    own, swapped = shapely.distance(places, shapely.box(*area.bounds))
-    return bool(swapped == 0 and own > _ZONE_REACH_DEG)
 
 
 def open_as_text(path: Path) -> TextIO:
