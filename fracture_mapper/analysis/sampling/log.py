@@ -17,11 +17,11 @@ import shapely
 from fracture_mapper.analysis.sampling.crossings import (
     SHALLOWEST_DEG,
     Crossings,
+    Spacings,
     crossings,
     parallel_lines,
     terzaghi,
 )
-from fracture_mapper.analysis.sampling.crossings import ScanlineSpacings as Gaps
 from fracture_mapper.analysis.sampling.exposure import Exposure
 from fracture_mapper.core.arrays import Column, Flags, Floats, Indices, Shapes, ratio, sums
 from fracture_mapper.core.layers import Row
@@ -146,10 +146,10 @@ class Log:
         widths = apart / terzaghi(sines)
         if (pole := self.exposure.pole_of(row)) is None or not len(near):
             return ScanlineSpacings(self.scanline[near], widths, blind)
-        # Gaps between two outcrops of one joint are dropped, so each has its number as a weight.
+        # Spacings between two outcrops of one joint are dropped, so each has its number as a weight.
         ends = np.stack([found.points[near], found.points[far]], axis=1)
         true = self.exposure.surface.spacings(
-            Gaps(ends, widths, np.arange(len(near), dtype=float)), pole
+            Spacings(ends, widths, np.arange(len(near), dtype=float)), pole
         )
         kept = true.weights.astype(int)
         return ScanlineSpacings(self.scanline[near[kept]], true.widths, blind[kept])
