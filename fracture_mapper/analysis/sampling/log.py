@@ -146,7 +146,7 @@ class Log:
         widths = apart / terzaghi(sines)
         if (pole := self.exposure.pole_of(row)) is None or not len(near):
             return ScanlineSpacings(self.scanline[near], widths, blind)
-        # Spacings between two outcrops of one joint are dropped, so each has its number as a weight.
+        # Gaps between two outcrops of one joint are dropped, so each has its number as a weight.
         ends = np.stack([found.points[near], found.points[far]], axis=1)
         true = self.exposure.surface.spacings(
             Spacings(ends, widths, np.arange(len(near), dtype=float)), pole
