@@ -138,7 +138,7 @@ def _leave_out_steps(
     neither, and would turn the trace out of their set, whose spacing would then read too wide.
     """
     counts = np.cumsum(is_step)
-    steps = counts[starts + sizes - 1] - counts[starts]
+    steps: Indices = counts[starts + sizes - 1] - counts[starts]
     rows = np.isnan(planes.error) & (steps > 0) & (steps < _MOST_STEPS * sizes)
     if rows.any():
         moves = np.diff(samples, axis=0, prepend=samples[:1]) * ~is_step[:, None]
