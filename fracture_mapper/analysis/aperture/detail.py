@@ -18,7 +18,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from scipy import fft, ndimage
 
 from fracture_mapper.analysis.aperture.greys import Level
-from fracture_mapper.analysis.aperture.readings import Readings, Search
+from fracture_mapper.analysis.aperture.readings import Search, SlotReadings
 from fracture_mapper.analysis.aperture.stations import Stations, among_nearest, squares_under
 from fracture_mapper.core.arrays import Floats, Indices, quantiles
 from fracture_mapper.core.progress import Progress
@@ -44,7 +44,9 @@ _ALIKE = 1.25  # sizes within this factor are within the method's scatter
 _COARSEST = 8.0
 
 
-def detail_sizes(progress: Progress, search: Search, readings: Readings, finest: float) -> Floats:
+def detail_sizes(
+    progress: Progress, search: Search, readings: SlotReadings, finest: float
+) -> Floats:
     """For each trace, in the image's pixels. It is known to be no less than `finest`."""
     level, side, stations, blur = search.level, search.side, readings.stations, readings.blur
     count, sizes = len(blur), np.full(len(blur), float(finest))

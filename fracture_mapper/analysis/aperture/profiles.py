@@ -16,7 +16,7 @@ import shapely
 from fracture_mapper.analysis.aperture.detail import detail_sizes
 from fracture_mapper.analysis.aperture.greys import Greys, Level
 from fracture_mapper.analysis.aperture.light import Sun, find_sun
-from fracture_mapper.analysis.aperture.readings import Readings, Search, read_slots
+from fracture_mapper.analysis.aperture.readings import Search, SlotReadings, read_slots
 from fracture_mapper.analysis.aperture.shadows import Relief, may_be_shadows, widest_openings
 from fracture_mapper.analysis.aperture.stations import STATION_PX
 from fracture_mapper.core.arrays import Flags, Floats, Indices, Shapes, quantiles, sums
@@ -146,7 +146,7 @@ def _in_district(
 
 
 def _sun(
-    progress: Progress, greys: Greys, readings: tuple[Readings, ...], detail: Floats
+    progress: Progress, greys: Greys, readings: tuple[SlotReadings, ...], detail: Floats
 ) -> Sun | None:
     trace = np.concatenate([each.trace for each in readings])
     if not len(trace):
@@ -157,7 +157,7 @@ def _sun(
 
 
 def _judged(
-    readings: Readings, to_ground: Floats, least: Floats, sun: Sun | None, relief: Relief | None
+    readings: SlotReadings, to_ground: Floats, least: Floats, sun: Sun | None, relief: Relief | None
 ) -> Apertures:
     """The openings that readings give. Under `least` of the image's pixels they are unresolved."""
     bands, trace, count = readings.bands, readings.trace, len(least)

@@ -47,7 +47,7 @@ class Search:
 
 
 @dataclass(frozen=True)
-class Readings:
+class SlotReadings:
     """Of the traces that show a slot along at least half of their length."""
 
     width: Floats  # for each trace, the median in the image's pixels; NaN with no slot
@@ -64,8 +64,8 @@ def read_slots(
     search: Search,
     lines: Shapes,
     scales: Floats,
-    before: Readings | None = None,
-) -> Readings:
+    before: SlotReadings | None = None,
+) -> SlotReadings:
     """`scales` is the size of a pixel of real detail beside each line, in the level's pixels.
 
     A line that was read `before` at the same scale is not read again.
@@ -105,7 +105,7 @@ def read_slots(
     length = shapely.length(lines)[trace[used]]
     bands = DarkBands(middle, normal, size * widths, length, size, rock.max(axis=1), tone)
     width = quantiles(bands.width, trace[used], count, 0.5)
-    return Readings(width, blur, has_clear, stations, slots, bands, trace[used])
+    return SlotReadings(width, blur, has_clear, stations, slots, bands, trace[used])
 
 
 def _fill(
