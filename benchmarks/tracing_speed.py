@@ -1,15 +1,16 @@
 """Time and peak memory of `trace`, and of `analyse` with the image, which measures apertures.
 
-    python -m benchmarks.tracing_speed [--dense] [MEGAPIXELS ...]
+    python -m benchmarks.tracing_speed [--scene sparse|dense|walls] [MEGAPIXELS ...]
 
-The scene is a random network of about 12 m of trace per 10 square metres at 10 mm a pixel,
-mirrored up to size. `--dense` has ten times the traces, and 50 bushes in each megapixel. Each
+`sparse` is a random network of about 12 m of trace per 10 square metres at 10 mm a pixel. `dense`
+has ten times the traces, and 50 bushes in each megapixel. `walls` is real broken rock: nine photos
+of rock walls, and what `detect` sees in them. The scene is mirrored up to size, and each
 measurement runs in a process of its own.
 """
 
+import argparse
 import math
 import multiprocessing
-import sys
 import tempfile
 import time
 from concurrent.futures import ProcessPoolExecutor
@@ -19,18 +20,22 @@ import cv2
 import numpy as np
 import shapely
 
-from benchmarks.commands import peak_gigabytes
+from benchmarks.commands import ROOT, peak_gigabytes
 from fracture_mapper import api
+from fracture_mapper.detection.maps import detect_array
 from fracture_mapper.geometry.grid import Grid
 from fracture_mapper.io.probability import CERTAIN, create_probability
 from fracture_mapper.io.rasters import create_raster
+from fracture_mapper.models.file import load_model
 from tests.drawing import draw, fill, ray
 from tests.files import CENTIMETRE_GRID, UTM
 
 TILE = 2048
+WALLS = ROOT.parent / "shared" / "data" / "validation" / "rock_walls" / "images"
 
 
-def write_scene(folder, megapixels, dense):
+def drawn(dense):
+    """The probability's bands, the grey image, and the probability's provenance."""
     random, count = np.random.default_rng(0), 2500 if dense else 250
     lines = [
         ray(random.choice([20, 100, 150]) + random.normal(0, 8), 0, length, start)
@@ -44,10 +49,29 @@ def write_scene(folder, megapixels, dense):
     marks = np.minimum(marks, CERTAIN)
     bands = np.uint8([marks * (cover == 0), cover] if dense else [marks])
     rock = (190 - 0.55 * cracks + random.normal(0, 4, cracks.shape)).astype(np.uint8)
+    return bands, rock, {}
+
+
+def walls():
+    side = math.ceil(TILE / 3)
+    photos = [
+        cv2.imread(path, cv2.IMREAD_COLOR_RGB)[:side, :side] for path in sorted(WALLS.iterdir())
+    ]
+    rgb = np.vstack([np.hstack(photos[first : first + 3]) for first in (0, 3, 6)])[:TILE, :TILE]
+    maps = detect_array(rgb, load_model("msem-light"), working_pixel=1)
+    bands = np.uint8(np.round(CERTAIN * np.array([maps.fracture, maps.cover])))
+    told = {"threshold": str(maps.threshold), "target": maps.target}
+    return bands, cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY), told
+
+
+def write_scene(folder, megapixels, scene):
+    bands, rock, told = walls() if scene == "walls" else drawn(scene == "dense")
     side = round(math.sqrt(megapixels) * 1000)
     grid = Grid(side, side, CENTIMETRE_GRID, UTM)
     with (
-        create_probability(folder / "probability.tif", grid, {}, {}, cover=dense) as probability,
+        create_probability(
+            folder / "probability.tif", grid, told, {}, cover=len(bands) > 1
+        ) as probability,
         create_raster(folder / "image.tif", grid, count=1, dtype="uint8", nodata=None) as image,
     ):
         for block in grid.blocks(TILE):
@@ -73,11 +97,15 @@ def timed(task, *arguments):
 
 
 if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("sizes", nargs="*", type=float, default=[100, 1000])
+    parser.add_argument("--scene", choices=["sparse", "dense", "walls"], default="sparse")
+    given = parser.parse_args()
     context = multiprocessing.get_context("spawn")
     with ProcessPoolExecutor(1, context, max_tasks_per_child=1) as pool:
-        for size in [float(word) for word in sys.argv[1:] if word != "--dense"] or (100, 1000):
+        for size in given.sizes:
             with tempfile.TemporaryDirectory() as scratch:
-                pool.submit(write_scene, Path(scratch), size, "--dense" in sys.argv).result()
+                pool.submit(write_scene, Path(scratch), size, given.scene).result()
                 for stage in (trace, analyse):
                     count, wall, cpu, peak = pool.submit(timed, stage, Path(scratch)).result()
                     print(
