@@ -7,13 +7,15 @@ for a whole survey to be searched at once, so no face is cut at the border of a 
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
+from itertools import pairwise
 
 import numpy as np
 
-from fracture_mapper.core.arrays import BATCH, Floats, Indices, batches
+from fracture_mapper.core.arrays import BATCH, Column, Floats, Indices
 from fracture_mapper.core.progress import Progress
+from fracture_mapper.core.threads import in_threads
 
 MOST_CELLS = 2_500_000  # about 1.2 GB in the search
 PLENTY = 200_000  # so few cells are searched at once; a smaller survey keeps all its detail
@@ -23,6 +25,8 @@ _KEPT_APART = 0.8  # of a small cloud's points; the rest lie too near another to
 _BITS = 21  # for each axis in a cube's number
 _NEAR_ENOUGH = 1.12
 _TRIES = 8
+_LABEL = "Averaging the points"
+_SLABS = 16  # that are sorted apart, which is quicker and shares the work among the cores
 
 
 @dataclass(frozen=True)
@@ -62,21 +66,30 @@ def cells_of_points(progress: Progress, chunks: Iterable[Floats]) -> Cells:
 def pooled(progress: Progress, cells: Cells, wanted: float) -> Cells:
     """About so many larger cells."""
     keys = _cubes(cells, _size_for(progress, cells, wanted))
-    order = np.argsort(keys)
-    keys.sort()
-    starts = np.flatnonzero(np.append(True, keys[1:] != keys[:-1]))
-    del keys
-    sizes = np.diff(starts, append=len(cells))
-    xyz, counts = np.empty((len(starts), 3), np.float32), np.empty(len(starts), np.int32)
-    for some in filter(len, batches(sizes)):
-        progress.progress(1, "Averaging the points")
-        first = starts[some[0]]
-        members = order[first : first + sizes[some].sum()]
-        weights = cells.counts[members].astype(float)
-        counts[some] = np.add.reduceat(weights, starts[some] - first)
-        weighted = cells.xyz.take(members, axis=0) * weights[:, None]
-        xyz[some] = np.add.reduceat(weighted, starts[some] - first) / counts[some, None]
-    return replace(cells, xyz=xyz, counts=counts, samples=cells.samples[order[starts]])
+
+    def of_slab(low: int, high: int) -> tuple[Floats, Indices, Floats]:
+        members = np.flatnonzero((keys >= low) & (keys <= high))
+        own = keys[members]
+        order = np.argsort(own)
+        starts = np.flatnonzero(np.diff(own[order], prepend=-1))
+        weights = cells.counts[members][order].astype(float)
+        counts = np.add.reduceat(weights, starts)
+        weighted = cells.xyz.take(members, axis=0).take(order, axis=0) * weights[:, None]
+        xyz = np.add.reduceat(weighted, starts) / counts[:, None]
+        samples = cells.samples[members[order[starts]]]
+        return xyz.astype(np.float32), counts.astype(np.int32), samples
+
+    with progress.part(1, 1):
+        parts = in_threads(of_slab, progress.track(list(_slabs(keys)), _LABEL))
+        xyz, counts, samples = map(np.concatenate, zip(*parts, strict=True))
+    return replace(cells, xyz=xyz, counts=counts, samples=samples)
+
+
+def _slabs(keys: Indices) -> Iterator[tuple[int, int]]:
+    """The first and last numbers of runs of cubes, none empty, that hold like shares of them."""
+    marks = np.quantile(_some(keys), np.arange(1, _SLABS) / _SLABS, method="lower")
+    firsts = np.unique(np.append(marks, keys.min())).tolist()
+    return ((low, high - 1) for low, high in pairwise([*firsts, int(keys.max()) + 1]))
 
 
 def _held(chunks: Iterable[Floats]) -> Cells:
@@ -103,7 +116,7 @@ def _size_for(progress: Progress, cells: Cells, wanted: float) -> float:
     size, power = _breadth(cells) / math.sqrt(wanted), 2.0  # as for a surface
     count = _occupied(cells, size)
     for tried in range(_TRIES):
-        progress.progress(tried / _TRIES, "Averaging the points")
+        progress.progress(tried / _TRIES, _LABEL)
         if 1 / _NEAR_ENOUGH < count / wanted < _NEAR_ENOUGH:
             break
         factor = (count / wanted) ** (1 / power)
@@ -119,22 +132,29 @@ def _breadth(cells: Cells) -> float:
     return float(np.linalg.norm(high - low)) or 1.0
 
 
-def _some(points: Floats) -> Floats:
+def _some(points: Column) -> Column:
     return points[:: len(points) // 5000 + 1]
 
 
 def _occupied(cells: Cells, size: float) -> int:
     keys = _cubes(cells, size)
-    keys.sort()
-    return int(np.count_nonzero(keys[1:] != keys[:-1])) + 1
+
+    def in_slab(low: int, high: int) -> int:
+        own = np.sort(keys[(keys >= low) & (keys <= high)])
+        return int(np.count_nonzero(own[1:] != own[:-1])) + 1
+
+    return sum(in_threads(in_slab, _slabs(keys)))
 
 
 def _cubes(cells: Cells, size: float) -> Indices:
     """The number of the cube that each cell is in. Far strays share the outermost ones."""
     keys, half = np.zeros(len(cells), np.int64), 2 ** (_BITS - 1)
-    for start in range(0, len(cells), BATCH):
+
+    def number(start: int) -> None:
         some = keys[start : start + BATCH]
         for axis in cells.places[start : start + BATCH].T:
             some <<= _BITS
             some += np.clip(np.floor(axis / size + 0.37), -half, half - 1).astype(np.int32) + half
+
+    list(in_threads(number, zip(range(0, len(cells), BATCH))))
     return keys

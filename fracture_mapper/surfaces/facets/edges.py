@@ -14,6 +14,7 @@ import shapely
 
 from fracture_mapper.core.arrays import Floats, Indices
 from fracture_mapper.core.progress import Progress
+from fracture_mapper.core.threads import in_threads
 from fracture_mapper.geometry.poles import angle_between
 from fracture_mapper.geometry.vectors import across, dot, norm, unit
 from fracture_mapper.surfaces.facets.outlines import Outlines
@@ -33,7 +34,7 @@ _LOWEST_STEP = 1 / 8  # of the reach
 _SHARP = math.radians(40)
 _STEEP = math.tan(math.radians(35))
 _STEP = 5  # misfits
-_LEAFY = 0.7  # the thickness of a neighbourhood; a corner of rock has less
+_LEAFY = 0.6  # the mean thickness of neighbourhoods: 0.7 in a bush, and 0.5 on a corner of rock
 
 
 @dataclass(frozen=True)
@@ -60,10 +61,11 @@ def edges_of(progress: Progress, surface: Surface, planes: Planes, outlines: Out
     outward = outlines.steps(region, unit(across(behind - ahead), if_zero=0.5**0.5))
     near = _NEAR * outlines.spacing[region]
     far = np.maximum(_FAR * planes.widths[region] / norm(outward), 1.5 * near)
-    first, second = (
-        _beyond(surface, planes, region, start, outward * reach[:, None])
+    calls = (
+        (surface, planes, region, start, outward * reach[:, None])
         for reach in progress.track((near, far), "Following the edges")
     )
+    first, second = in_threads(_beyond, calls)
     # The nearer break is the one that counts, and the surface fades only if it does so at both.
     is_broken = first >= _RISES
     kinds = np.where(is_broken, first, np.maximum(first, second)).reshape(-1, _PLACES)
@@ -98,7 +100,7 @@ def _beyond(
         is_off = size > np.minimum(in_plane[at], np.maximum(low_step[at], along * _TURN))
         is_steep = size > np.maximum(_STEEP * along, _STEP * misfit[at])
         is_sharp = is_step | (is_off & (is_steep | (turn > _SHARP)))
-        is_solid = is_dsm | (surface.thickness[cell] < _LEAFY)
+        is_solid = is_dsm | (surface.thickness[surface.neighbours[cell]].mean(axis=1) < _LEAFY)
         kinds[at] = np.select(
             [~is_there, is_sharp & is_solid, ~is_off & is_ahead, is_off & is_solid],
             [kinds[at], np.where(height > 0, _RISES, _DROPS), _FADES, _BENDS],

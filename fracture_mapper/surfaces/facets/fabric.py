@@ -22,6 +22,7 @@ _LEAST_EXCESS = 1.5  # times the faces that chance would put in a cone
 # The chance of any false set in a survey. Twelve rough cuts reached 3e-3, and each real scan's best
 # set 1e-5 or less. Where one set has shown that the rock is jointed, less is asked of the others.
 _CHANCE, _FURTHER_CHANCE = 2e-4, 0.02
+_CHANCE_AMONG_ALL = 0.05  # false sets of rough ground had 0.2 or more
 _SCATTERS = 3  # from a set's pole, its faces lie within so many times their median angle
 _NARROWEST_DEG, _WIDEST_DEG = 3, 18
 _CROWD = math.cos(math.radians(15))
@@ -29,14 +30,18 @@ _STEADYING = 30  # faces, over which the crowding is averaged
 
 
 def in_sets(
-    progress: Progress, centres: Floats, poles: Floats, counted: Flags
+    progress: Progress, centres: Floats, poles: Floats, counted: Flags, flat: Flags
 ) -> tuple[Flags, Flags]:
     """Which faces are parallel to a sure set among the counted ones near them, and which to a
-    likely one."""
+    likely one. It must show among all that are `flat` too, or the choosing may have made it."""
     places = centres[counted]
     chances, means, cones = _peaks(progress, places, poles[counted])
     sure, likely = np.zeros((2, len(poles)), bool)
     peaks = np.flatnonzero(chances < _FURTHER_CHANCE)
+    flat_poles, own_poles, shows = poles[flat], poles[counted][peaks], np.ones(len(peaks), bool)
+    for some, near in _nearby(centres[flat], places[peaks]):
+        shows[some] = _crowds(own_poles[some], flat_poles[near])[0] < _CHANCE_AMONG_ALL
+    peaks = peaks[shows]
     for some, nearest_peaks in _nearby(places[peaks], centres):
         near = peaks[nearest_peaks]
         held = np.abs(dot(poles[some, None], means[near])) >= np.cos(np.radians(cones))[near]

@@ -17,6 +17,7 @@ from fracture_mapper.core.arrays import Floats, Indices, quantiles
 from fracture_mapper.core.progress import Progress
 from fracture_mapper.geometry.facets import Facets
 from fracture_mapper.geometry.poles import downward
+from fracture_mapper.geometry.vectors import norm
 from fracture_mapper.io.heights import Heights
 from fracture_mapper.surfaces.facets.cells import Cells, cells_of_points
 from fracture_mapper.surfaces.facets.dsm import cells_of_dsm
@@ -36,6 +37,7 @@ from fracture_mapper.surfaces.facets.surface import Surface, surface_of
 from fracture_mapper.surfaces.facets.survey import least_width, survey_of
 
 _FEWEST_CELLS = 30
+_LOOSEST_RAMP = 0.08  # its misfit in plan, over its width there; a step has 0.14
 _UNCHANGED = 0.95  # a region that is this share of a larger one is as good
 
 
@@ -125,4 +127,8 @@ def _large_enough(surface: Surface, labels: Indices) -> Indices:
     sampled = surface.cells.xyz[inside] * (1, 1, not surface.cells.is_dsm)
     widths = fit_planes(labels[inside], sampled, np.ones(len(sampled))).widths
     spacing = quantiles(surface.spacing[inside], labels[inside], len(widths), 0.5)
+    if surface.cells.is_dsm:
+        # A sheer step with some ground above and below it is fitted by a ramp, but loosely.
+        planes = planes_of(surface, labels)
+        widths[planes.misfits * norm(planes.normals[:, :2]) > _LOOSEST_RAMP * widths] = 0
     return kept(labels, widths >= least_width(surface.cells, spacing))

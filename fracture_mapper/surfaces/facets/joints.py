@@ -1,8 +1,9 @@
 """Which flat regions are the faces of joints.
 
 A crisp face, very flat and with edges all round, speaks for itself unless it lies in a heap of
-others at odd angles. A rougher one looks just like a piece of a blasted wall or of a muck pile, and
-is a joint only if far more faces are parallel to it than chance would give.
+others at odd angles, or is small and alone on rough ground. A rougher one looks just like a piece
+of a blasted wall or of a muck pile, and is a joint only if far more faces are parallel to it than
+chance would give.
 
 The limits were set on the three real scans, a lawn, and synthetic rock, rubble and rough cuts.
 """
@@ -16,6 +17,7 @@ import numpy as np
 from fracture_mapper.core.arrays import Flags, Floats, Indices
 from fracture_mapper.core.progress import Progress
 from fracture_mapper.geometry.poles import angle_between, principal_axes
+from fracture_mapper.geometry.vectors import dot
 from fracture_mapper.surfaces.facets.edges import Edges
 from fracture_mapper.surfaces.facets.fabric import crowding, in_sets, nearest
 from fracture_mapper.surfaces.facets.fits import Fits
@@ -25,10 +27,12 @@ _THICKEST = 0.2  # of a flat region: its misfit over its spread across
 _BOWED = 0.03  # a turn of about 10°, which a face that ends at edges may make
 # A small region may be thin by luck, so it is crisp at a less thickness than a large one.
 _CRISP, _CRISP_POWER, _THICKEST_CRISP = 0.0145, 0.3, 0.1
+_PLAIN = 0.25  # of that thickness; no piece of a rough surface that ends at edges is so flat
 # The shares of an outline that may fade: of a crisp face, of one that is counted toward a set, and
 # of one that is parallel to a set.
 _CRISP_FADES, _FAIR_FADES, _MEMBER_FADES = 0.3, 0.5, 0.7
 _STEPPED, _MEMBER_STEPPED = 0.3, 0.2  # the shares that must break, if it might be the ground
+_WALLED = 0.5  # and if no other joint is near
 _WHOLE_FADES, _THICKEST_WHOLE = 0.25, 0.15  # of a wavy face, with its pieces joined
 _EDGED, _EDGED_FADES = 0.6, 0.1  # so plain an edge makes up for a bowed or a rougher face
 _THICKEST_ALONE = 0.06  # of a face in no set
@@ -39,6 +43,7 @@ _AROUND, _BESIDE = 20, 10  # nearest regions
 _CROWDED = 2  # faces whose poles crowd less have no parallels to speak of
 _HEAP, _FEWEST_IN_HEAP = 6, 15  # such faces beside one another, and in all
 _LARGER = 4  # times the area
+_OFF_PLANE = 10  # misfits
 _ISLAND = 0.7  # the share of the regions around that are crisp
 _SPARSE = 5  # times the usual spacing of cells, at which roughness no longer shows
 
@@ -81,17 +86,19 @@ def are_joints(progress: Progress, found: Candidates, slope: Floats) -> Flags:
     is_clear = ~(is_level | is_large | _are_like_slope(planes, around, slope))
     is_sunk = is_level & (edges.drops < _DROPS) & (edges.breaks > 0)
     # Among crisp faces, one that ends where the scan saw nothing ends at an edge in shadow.
-    is_island = is_crisp & (is_crisp[around].mean(axis=1) > _ISLAND) & ~is_large
+    is_island = is_crisp & (is_crisp[around].mean(axis=1) > _ISLAND)
+    is_island &= ~is_large | _have_peers(found, around, is_crisp)
     risers = (angle_between(planes.normals[:, None], planes.normals[around]) > _RISER_DEG).sum(1)
     is_stepped = (edges.breaks >= _STEPPED) & (is_crisp | (risers >= 2))
     is_fair = is_flat & (is_clear | is_island | is_stepped) & ~is_sunk
     is_fair &= edges.fades <= _FAIR_FADES
 
     # The better faces alone may show a set that the rest would drown.
+    faces = planes.centres, planes.normals
     with progress.part(0, 0.5):
-        of_all = in_sets(progress, planes.centres, planes.normals, is_fair)
+        of_all = in_sets(progress, *faces, is_fair, is_flat)
     with progress.part(0.5, 1):
-        of_better = in_sets(progress, planes.centres, planes.normals, is_fair & (found.flaws < 2))
+        of_better = in_sets(progress, *faces, is_fair & (found.flaws < 2), is_flat)
     is_sure, is_likely = np.logical_or(of_all, of_better)
     # Less is asked of a face in a set, since each one missed makes the joints seem further apart.
     passes = is_flat & (edges.fades <= _MEMBER_FADES)
@@ -104,9 +111,19 @@ def are_joints(progress: Progress, found: Candidates, slope: Floats) -> Flags:
     in_set &= ~np.where(is_sure, in_heap, is_fallen)
     weights = np.minimum(found.shares[beside], found.shares[:, None])
     among_joints = np.average((is_good | in_set)[beside], axis=1, weights=weights) >= 0.5
-    stands_alone = is_good & among_joints & (is_island | is_stepped) & ~is_fallen
+    is_plain = (found.flaws < _PLAIN) & (edges.breaks >= _WALLED)
+    stands_alone = is_good & (among_joints | is_plain) & (is_island | is_stepped) & ~is_fallen
     stands_alone &= found.is_edged | (planes.thickness < _THICKEST_ALONE)
     return np.asarray(in_set | (stands_alone & (found.sparseness < _SPARSE)))
+
+
+def _have_peers(found: Candidates, around: Indices, is_crisp: Flags) -> Flags:
+    """Whether a crisp face of like size lies off its plane, so that it is not the whole slope."""
+    planes, shares = found.planes, found.shares
+    steps = planes.centres[around] - planes.centres[:, None]
+    is_off = np.abs(dot(steps, planes.normals[:, None])) > _OFF_PLANE * planes.misfits[:, None]
+    is_like = is_crisp[around] & (shares[around] > shares[:, None] / _LARGER)
+    return np.asarray((is_off & is_like).any(axis=1))
 
 
 def _are_like_slope(planes: Planes, around: Indices, slope: Floats) -> Flags:

@@ -10,6 +10,7 @@ import shapely
 
 from fracture_mapper.core.arrays import Floats, Indices, Shapes, quantiles
 from fracture_mapper.core.progress import Progress
+from fracture_mapper.core.threads import in_threads
 from fracture_mapper.geometry.vectors import across, norm, unit
 from fracture_mapper.surfaces.facets.planes import Planes, axes_within
 from fracture_mapper.surfaces.facets.regions import sizes
@@ -62,10 +63,13 @@ def outlines_of(progress: Progress, surface: Surface, labels: Indices, planes: P
     else:
         seen = axes = axes_within(planes.normals)
     members = np.split(inside[np.argsort(labels[inside])], np.cumsum(sizes(labels))[:-1])
-    flat = np.empty(len(planes), object)
-    for at in progress.track(range(len(planes)), "Outlining the faces"):
+
+    def outline(at: int) -> shapely.Polygon:
         points = (surface.cells.xyz[members[at]] - planes.centres[at]) @ seen[at].T
-        flat[at] = _around(points, spacing[at])
+        return _around(points, spacing[at])
+
+    calls = zip(progress.track(range(len(planes)), "Outlining the faces"))
+    flat = np.fromiter(in_threads(outline, calls), object, len(planes))
     return Outlines(flat, planes.centres, axes, spacing)
 
 

@@ -12,13 +12,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fracture_mapper.core.arrays import BATCH, Flags, Floats, Indices, components, least
+from fracture_mapper.core.arrays import Flags, Floats, Indices, components, least
 from fracture_mapper.core.progress import Progress
+from fracture_mapper.core.threads import in_threads
 from fracture_mapper.geometry.vectors import dot
 from fracture_mapper.surfaces.facets.planes import Planes, fit_planes
 from fracture_mapper.surfaces.facets.surface import Surface
 
 BUSHY = 0.5  # the thickness of a neighbourhood that is no surface at all
+_BATCH = 50_000  # cells for a thread
 _NEAREST = 7  # of the neighbours, with the cell itself: those that touch it
 _EDGE = 2.5  # times as rough as its smoothest neighbour, a neighbourhood spans an edge
 _SEED_DEG = 10
@@ -154,14 +156,20 @@ def _one_round(
 
 def _borders(surface: Surface, labels: Indices) -> tuple[Indices, Indices, Floats]:
     """The pairs of regions that touch, with the sum and the number of the places where they do."""
-    parts, xyz = [], surface.cells.xyz
-    for start in range(0, len(labels), BATCH):
-        own, others = labels[start : start + BATCH, None], surface.neighbours[start : start + BATCH]
+    xyz = surface.cells.xyz
+
+    def of_batch(start: int) -> tuple[Indices, Indices, Floats]:
+        own, others = (
+            labels[start : start + _BATCH, None],
+            surface.neighbours[start : start + _BATCH],
+        )
         theirs = labels[others[:, 1:_NEAREST]]
         cell, rank = np.nonzero((own != theirs) & (own >= 0) & (theirs >= 0))
         middles = (xyz.take(start + cell, axis=0) + xyz.take(others[cell, rank + 1], axis=0)) / 2
         meeting = np.column_stack([middles, np.ones(len(cell))])
-        parts.append(_distinct(own[cell, 0], theirs[cell, rank], meeting))
+        return _distinct(own[cell, 0], theirs[cell, rank], meeting)
+
+    parts = in_threads(of_batch, zip(range(0, len(labels), _BATCH)))
     a, b, meeting = map(np.concatenate, zip(*parts, strict=True))
     return _distinct(a, b, meeting)
 
@@ -206,9 +214,8 @@ def _claimed(progress: Progress, surface: Surface, labels: Indices, turn: _Turn)
         is_border |= labels[other] != labels
     for _ in progress.track(range(turn.rings), _LABEL):
         cells = np.flatnonzero(is_border)
-        new = np.concatenate(
-            [owners(some) for some in np.array_split(cells, len(cells) // BATCH + 1)]
-        )
+        shares = np.array_split(cells, len(cells) // _BATCH + 1)
+        new = np.concatenate(list(in_threads(owners, zip(shares))))
         is_border[:] = False
         is_border[surface.neighbours[cells[new != labels[cells]]]] = True
         labels[cells] = new
