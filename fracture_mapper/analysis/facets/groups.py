@@ -17,7 +17,7 @@ from scipy.special import bdtrc
 from fracture_mapper.analysis.facets.faces import Faces, mean_pole
 from fracture_mapper.analysis.joints.reading_groups import Group
 from fracture_mapper.analysis.sets.directions import LEAST_SET_SHARE
-from fracture_mapper.core.arrays import Column, Floats, components, least, sums
+from fracture_mapper.core.arrays import Column, Floats, Indices, components, least, sums
 from fracture_mapper.geometry.poles import angle_between
 
 # The cones that are tried about each pole, and those that they are compared with, in degrees.
@@ -32,6 +32,8 @@ _REACH_DEG = (12.0, 25.0)  # the limits of a set's radius, which is three standa
 _CLOSEST_DEG = 15.0
 _MEDIAN_IN_SIGMAS = math.sqrt(2 * math.log(2))  # of the angle from the mean
 _ROUNDS = 8
+_MAJOR_SHARE = 0.1  # of the surface searched, which a major joint forms
+_MOST_PIECES = 2  # so many of its largest face would do; a crowd of small ones is no major joint
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,23 +47,48 @@ class _Cluster:
         return bool(angle_between(self.mean, other.mean) <= needed)
 
 
-def group_faces(faces: Faces, count: int | None = None) -> list[Group]:
-    """The sets, the one with most area first. Given a `count`, so many."""
-    if len(faces) < 2:
-        return []
-    found = _clusters(_joints_poles(faces), count)
+def group_faces(
+    faces: Faces, count: int | None = None, surface: float | None = None
+) -> list[Group]:
+    """The sets, the one with most area first. Given a `count`, so many.
+
+    `surface` is the area that was searched for the faces.
+    """
+    found = _clusters(_joints_poles(faces), count) if len(faces) > 1 else []
+    sets = [
+        members
+        for members in _members(faces, found)
+        if count
+        or np.sqrt(faces.areas[members]).sum() >= LEAST_SET_SHARE * np.sqrt(faces.areas).sum()
+    ]
+    if surface:
+        sets = _with_major_joints(faces, sets, _MAJOR_SHARE * surface)
+    sets.sort(key=lambda members: -faces.areas[members].sum())
+    return [Group(members, faces.take(members).mean_pole, is_set=True) for members in sets[:count]]
+
+
+def _members(faces: Faces, found: list[_Cluster]) -> list[Indices]:
+    """Of each cluster that has any."""
     if not found:
         return []
     means, reaches = np.array([c.mean for c in found]), np.array([c.reach for c in found])
     apart = angle_between(faces.poles[:, None], means)
     nearest = np.where(apart <= reaches, apart, np.inf).argmin(axis=1)
-    groups = []
-    for n in range(len(found)):
-        members = np.flatnonzero((nearest == n) & (apart[:, n] <= reaches[n]))
-        share = np.sqrt(faces.areas[members]).sum() / np.sqrt(faces.areas).sum()
-        if len(members) and (count or share >= LEAST_SET_SHARE):
-            groups.append(Group(members, faces.take(members).mean_pole, is_set=True))
-    return sorted(groups, key=lambda group: -faces.areas[group.members].sum())[:count]
+    each = (np.flatnonzero((nearest == n) & (apart[:, n] <= r)) for n, r in enumerate(reaches))
+    return list(filter(len, each))
+
+
+def _with_major_joints(faces: Faces, sets: list[Indices], least_area: float) -> list[Indices]:
+    """A slab or a wedge that forms much of the slope governs it, though it has no parallels."""
+    is_free = np.ones(len(faces), bool)
+    for members in sets:
+        is_free &= angle_between(faces.poles, faces.take(members).mean_pole) > _CLOSEST_DEG
+        is_free[members] = False
+    for face in np.argsort(-faces.areas)[: np.sum(faces.areas >= least_area / _MOST_PIECES)]:
+        alike = is_free & (angle_between(faces.poles, faces.poles[face]) <= _REACH_DEG[0])
+        if is_free[face] and faces.areas[alike].sum() >= least_area:
+            sets, is_free = [*sets, np.flatnonzero(alike)], is_free & ~alike
+    return sets
 
 
 def _joints_poles(faces: Faces) -> Floats:

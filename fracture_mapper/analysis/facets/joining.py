@@ -52,7 +52,9 @@ class Exposed:
         faces = Faces.of(site.facets.take(rows), site.frame)
         # Beside traces, a number of sets is that of the traces' own.
         count = None if len(site.traces) else SetRule.parse(site.settings.sets).count
-        return cls(rows, faces, group_faces(faces, count), np.zeros(len(rows), np.intp))
+        search = site.settings.facet_search
+        groups = group_faces(faces, count, search.surface_m2 if search else None)
+        return cls(rows, faces, groups, np.zeros(len(rows), np.intp))
 
     def take(self, which: Flags) -> Exposed:
         """Some of the faces, each in the set that it has."""

@@ -50,8 +50,10 @@ def exposed_joints(faces: Faces) -> ExposedJoints:
     carries_on, own_slack = faces.carry_on(first, second)
     level = np.abs(steps) <= slack
     apart = np.flatnonzero(~level & ~carries_on)
-    nearest = np.tile(apart, 2)[least(np.tile(distances[apart], 2), pairs[:, apart].ravel())]
-    sure = _SURE * np.median(np.abs(steps[nearest])) if len(apart) else math.inf
+    # Each face's least step; where faces are sparse, the nearest one is several joints away.
+    sizes = np.tile(np.abs(steps[apart]), 2)
+    usual = np.median(sizes[least(sizes, pairs[:, apart].ravel())]) if len(apart) else math.inf
+    sure = _SURE * usual
     same = (level & (slack <= sure)) | (carries_on & (own_slack <= sure))
     joint = components(first[same], second[same], len(faces))
     extents = _extents(faces, joint, pole)
