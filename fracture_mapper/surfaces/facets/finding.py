@@ -46,7 +46,7 @@ def facets_of_points(progress: Progress, chunks: Iterable[Floats]) -> Facets:
     with progress.part(0, 0.35):
         cells = cells_of_points(progress, chunks)
     with progress.part(0.35, 1):
-        return _facets(progress, cells)
+        return _facets(progress, cells, np.eye(3)[2])
 
 
 def facets_of_dsm(
@@ -56,10 +56,11 @@ def facets_of_dsm(
     with progress.part(0, 0.2):
         cells = cells_of_dsm(progress, heights, rock)
     with progress.part(0.2, 1):
-        return _facets(progress, cells)
+        axes = heights.frame.axes
+        return _facets(progress, cells, np.asarray(np.eye(3) if axes is None else axes)[:, 2])
 
 
-def _facets(progress: Progress, cells: Cells) -> Facets:
+def _facets(progress: Progress, cells: Cells, up: Floats) -> Facets:
     if len(cells) < 2 * _FEWEST_CELLS:
         return Facets.none()
     with progress.part(0, 0.3):
@@ -80,7 +81,7 @@ def _facets(progress: Progress, cells: Cells) -> Facets:
     areas, sparseness = shapely.area(shapes), outlines.spacing / np.median(surface.spacing)
     found = Candidates(planes, fits, edges, areas / survey.surface_area, sparseness)
     with progress.part(0.95, 1):
-        joints = np.flatnonzero(are_joints(progress, found, survey.slope))
+        joints = np.flatnonzero(are_joints(progress, found, survey.slope, up))
     joints = joints[np.argsort(-areas[joints], kind="stable")]
     lengths, widths = extents(shapes[joints])
     return replace(

@@ -16,6 +16,9 @@ from fracture_mapper.surfaces.facets.surface import Surface
 _CONE_95 = 2.45  # standard deviations, in two dimensions
 # Waves do not average out as noise does. They tilt a face as this many independent points would.
 _WAVES = 3
+# Noise rounds a face's edges, which tilts it by up to this times (noise / width)²: fitted to
+# synthetic boxes and stairs with noise of 1 to 5% of their widths.
+_ROUNDING = 14
 _POWERS = [(degree - i, i) for degree in range(4) for i in range(degree + 1)]  # of x and y
 _CURVE_SHARE = 0.85  # of the waviness; a joint's has many wavelengths, and no cubic follows it so
 
@@ -46,13 +49,15 @@ def fits_of(surface: Surface, labels: Indices, planes: Planes) -> Fits:
     noise = np.minimum(mean((off - theirs) ** 2) / 2, variance)
     wavy = variance - noise
     tilt = np.sqrt(noise / count + wavy / _WAVES) / planes.spreads[:, 1]
+    rounding = _ROUNDING * np.maximum(misfits**2 - wavy, 0) / planes.widths**2
+    cones = np.degrees(np.arctan(np.hypot(_CONE_95 * tilt, rounding)))
 
     steps = (cells.xyz[inside] - planes.centres[region]) / planes.spreads[region, 2:]
     x, y = (dot(steps, axis[region]) for axis in axes_within(planes.normals).swapaxes(0, 1))
     curve = _variance_of_cubic(mean, x, y, off) - len(_POWERS) * noise / count
     is_curve = curve > np.maximum(_CURVE_SHARE * wavy, variance / 2)
     bows = np.sqrt(np.where(is_curve, curve, 0)) / planes.spreads[:, 1]
-    return Fits(count, misfits, bows, np.degrees(np.arctan(_CONE_95 * tilt)))
+    return Fits(count, misfits, bows, cones)
 
 
 def _variance_of_cubic(mean: Callable[[Floats], Floats], x: Floats, y: Floats, z: Floats) -> Floats:

@@ -38,7 +38,9 @@ _EDGED, _EDGED_FADES = 0.6, 0.1  # so plain an edge makes up for a bowed or a ro
 _THICKEST_ALONE = 0.06  # of a face in no set
 _DROPS = 0.15  # soil lies in hollows, so a level face must drop away along this share
 _LEVEL_DEG, _LIKE_SLOPE_DEG, _RISER_DEG = 25, 20, 45
+_REPOSE_DEG = 38  # the steepest that an apron of scree lies
 _GROUND_SHARE = 0.2  # of the survey; a larger region may be the slope, whichever way it faces
+_SLAB_FLAWS, _SLAB_SHARE = 2.5, 0.12  # rough cuts have 0.08 in parallel pieces so good
 _AROUND, _BESIDE = 20, 10  # nearest regions
 _CROWDED = 2  # faces whose poles crowd less have no parallels to speak of
 _HEAP, _FEWEST_IN_HEAP = 6, 15  # such faces beside one another, and in all
@@ -72,7 +74,7 @@ def are_whole(planes: Planes, edges: Edges) -> Flags:
     return is_edged & (planes.thickness < _THICKEST_WHOLE)
 
 
-def are_joints(progress: Progress, found: Candidates, slope: Floats) -> Flags:
+def are_joints(progress: Progress, found: Candidates, slope: Floats, up: Floats) -> Flags:
     planes, edges = found.planes, found.edges
     around = nearest(planes.centres, _AROUND)
     is_flat = planes.thickness < _THICKEST
@@ -81,13 +83,14 @@ def are_joints(progress: Progress, found: Candidates, slope: Floats) -> Flags:
     is_crisp &= edges.fades + edges.bends / 2 <= _CRISP_FADES
 
     # The ground is flat too, and is told from a joint parallel to it by its want of steps.
-    is_level = angle_between(planes.normals, np.eye(3)[2]) < _LEVEL_DEG
-    is_large = found.shares > _GROUND_SHARE
+    dips = angle_between(planes.normals, up)
+    is_level, is_large = dips < _LEVEL_DEG, found.shares > _GROUND_SHARE
     is_clear = ~(is_level | is_large | _are_like_slope(planes, around, slope))
     is_sunk = is_level & (edges.drops < _DROPS) & (edges.breaks > 0)
     # Among crisp faces, one that ends where the scan saw nothing ends at an edge in shadow.
     is_island = is_crisp & (is_crisp[around].mean(axis=1) > _ISLAND)
-    is_island &= ~is_large | _have_peers(found, around, is_crisp)
+    is_peerless = is_large & ~_have_peers(found, around, is_crisp)
+    is_island &= ~is_peerless
     risers = (angle_between(planes.normals[:, None], planes.normals[around]) > _RISER_DEG).sum(1)
     is_stepped = (edges.breaks >= _STEPPED) & (is_crisp | (risers >= 2))
     is_fair = is_flat & (is_clear | is_island | is_stepped) & ~is_sunk
@@ -95,11 +98,17 @@ def are_joints(progress: Progress, found: Candidates, slope: Floats) -> Flags:
 
     # The better faces alone may show a set that the rest would drown.
     faces = planes.centres, planes.normals
-    with progress.part(0, 0.5):
+    with progress.part(0, 0.4):
         of_all = in_sets(progress, *faces, is_fair, is_flat)
-    with progress.part(0.5, 1):
+    with progress.part(0.4, 0.7):
         of_better = in_sets(progress, *faces, is_fair & (found.flaws < 2), is_flat)
-    is_sure, is_likely = np.logical_or(of_all, of_better)
+    # Slabs that nearly follow the slope show few risers, but make up much of it.
+    is_slab = is_flat & (edges.breaks >= _STEPPED) & (edges.fades <= _FAIR_FADES)
+    is_slab &= (found.flaws < _SLAB_FLAWS) & ~is_sunk
+    with progress.part(0.7, 1):
+        of_slabs = np.array(in_sets(progress, *faces, is_slab, is_flat))
+    of_slabs &= found.shares[of_slabs[0] & is_slab].sum() >= _SLAB_SHARE
+    is_sure, is_likely = np.any([of_all, of_better, of_slabs], axis=0)
     # Less is asked of a face in a set, since each one missed makes the joints seem further apart.
     passes = is_flat & (edges.fades <= _MEMBER_FADES)
     passes &= is_clear | (edges.breaks >= _MEMBER_STEPPED)
@@ -114,6 +123,8 @@ def are_joints(progress: Progress, found: Candidates, slope: Floats) -> Flags:
     is_plain = (found.flaws < _PLAIN) & (edges.breaks >= _WALLED)
     stands_alone = is_good & (among_joints | is_plain) & (is_island | is_stepped) & ~is_fallen
     stands_alone &= found.is_edged | (planes.thickness < _THICKEST_ALONE)
+    is_apron = (dips < _REPOSE_DEG) & (edges.drops < _DROPS) & ~found.is_edged
+    stands_alone &= ~(is_peerless & is_apron)
     return np.asarray(in_set | (stands_alone & (found.sparseness < _SPARSE)))
 
 
