@@ -27,14 +27,14 @@ def crowd(random, count, spread):
     return scattered(random, (60, 180), count, spread)
 
 
-def squares(centres, poles, sides, misfit=0.003):
+def squares(centres, poles, sides, misfit=0.003, error=0.3):
     sides = np.broadcast_to(sides, len(poles))
     along = np.cross(poles, [0.1, 0.2, 1])
     along /= np.linalg.norm(along, axis=1, keepdims=True)
     axes = np.stack([along, np.cross(poles, along)], axis=1) * sides[:, None, None] / 2
     corners = centres[:, None] + np.array([[1, 1], [-1, 1], [-1, -1], [1, -1]]) @ axes
-    misfits = np.full(len(poles), misfit)
-    return Faces(shapely.polygons(corners), centres, poles, sides**2, sides * 2**0.5, misfits)
+    fits = np.full((len(poles), 2), (misfit, 2.45 * error)).T
+    return Faces(shapely.polygons(corners), centres, poles, sides**2, sides * 2**0.5, *fits)
 
 
 def loose_faces(random, poles):
@@ -55,7 +55,7 @@ def faces_on(random, plane, offsets, each=3, width=4.0, spread=0.0, error=0.3):
     aside -= own * (aside * own).sum(axis=1, keepdims=True)
     centres = np.outer(np.asarray(offsets)[joint], pole(*plane) + up) + aside
     poles = own + random.normal(0, np.radians(error), own.shape)
-    return squares(centres, poles / np.linalg.norm(poles, axis=1, keepdims=True), 0.4)
+    return squares(centres, poles / np.linalg.norm(poles, axis=1, keepdims=True), 0.4, error=error)
 
 
 def joint_sets(result):

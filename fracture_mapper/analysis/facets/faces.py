@@ -20,7 +20,9 @@ from fracture_mapper.results.typed import PLANE
 # A face is compared with so many others: about two steps in the rock each way. Further off, the
 # joints seen are as likely to be others as to be the same ones carrying on.
 _NEIGHBOURS = 24
-_BEND_DEG = 10.0  # between two pieces of one wavy joint
+# Between two pieces of one joint. One that is flat in each does not bend between them: those are
+# two joints that meet.
+_LEAST_BEND_DEG, _BEND_DEG, _BEND_IN_CONES = 2.0, 10.0, 2.0
 _WARP = math.tan(math.radians(0.5))  # how far a joint may leave its own plane, for its length
 
 
@@ -34,6 +36,7 @@ class Faces:
     areas: Floats
     extents: Floats
     misfits: Floats
+    errors: Floats  # degrees; the 95% cone of each pole
 
     @classmethod
     def of(cls, layer: Layer, frame: Frame) -> Faces:
@@ -53,6 +56,7 @@ class Faces:
             layer["area_m2"],
             layer["extent_m"],
             layer["misfit_mm"] / 1000,
+            layer["plane_error_deg"],
         )
 
     def __len__(self) -> int:
@@ -65,9 +69,9 @@ class Faces:
     def mean_pole(self) -> Floats:
         return mean_pole(self.poles, self.areas)
 
-    def neighbours(self) -> tuple[Indices, Indices]:
+    def neighbours(self, count: int = _NEIGHBOURS) -> tuple[Indices, Indices]:
         """Each pair of faces that are near each other, once."""
-        ranks = range(1, min(_NEIGHBOURS + 1, len(self)) + 1)
+        ranks = range(1, min(count + 1, len(self)) + 1)
         others = KDTree(self.centres).query(self.centres, list(ranks))[1]
         ones = np.broadcast_to(np.arange(len(self))[:, None], others.shape)
         keys = np.minimum(ones, others) * len(self) + np.maximum(ones, others)
@@ -84,7 +88,8 @@ class Faces:
         chords = self.centres[second] - self.centres[first]
         slack = self.misfits[first] + self.misfits[second] + _WARP * np.linalg.norm(chords, axis=1)
         in_line = np.abs(dot(chords, between)) <= slack
-        return in_line & (angle_between(one, other) <= _BEND_DEG), slack
+        bend = np.minimum(_BEND_IN_CONES * (self.errors[first] + self.errors[second]), _BEND_DEG)
+        return in_line & (angle_between(one, other) <= np.maximum(bend, _LEAST_BEND_DEG)), slack
 
 
 def mean_pole(poles: Floats, areas: Floats) -> Floats:
@@ -96,6 +101,6 @@ def mean_pole(poles: Floats, areas: Floats) -> Floats:
 def whole_rows(layer: Layer) -> Flags:
     """Which rows of `facets` have all that a face needs. One drawn by hand does not."""
     sizes = layer["area_m2"], layer["extent_m"]
-    known = np.isfinite(sum(layer[name] for name in (*PLANE, "misfit_mm")))
+    known = np.isfinite(sum(layer[name] for name in (*PLANE, "misfit_mm", "plane_error_deg")))
     solid = shapely.has_z(layer.geometry) & ~shapely.is_empty(layer.geometry)
     return np.asarray(known & solid & (np.minimum(*sizes) > 0))

@@ -21,8 +21,12 @@ from fracture_mapper.analysis.facets.faces import Faces
 from fracture_mapper.analysis.sampling.crossings import Spacings
 from fracture_mapper.core.arrays import Floats, Indices, components, least, sums
 from fracture_mapper.geometry.poles import angle_between, face_axes, facing
+from fracture_mapper.geometry.vectors import dot, norm, unit
 
 _LEAST_TILT_DEG = 0.25  # by which any joint may stray from its set's mean plane
+_CONE_IN_RMS = math.sqrt(math.log(20))  # a 95% cone, in root-mean-square angles
+# The faces among which a joint's next is sought. With 24, sparse faces read 10% too far apart.
+_AROUND = 40
 _SURE = 0.25  # of the usual step: faces are known to be level only if they are to within this
 _WIDEST = 2.0  # times two joints' extents; across more, they are in different outcrops
 # Gaps are regular if so many of them lie so near to a multiple of the usual one, beyond chance.
@@ -39,31 +43,55 @@ class ExposedJoints:
 
 def exposed_joints(faces: Faces) -> ExposedJoints:
     """Of faces that are all of one set."""
-    pole, (first, second) = faces.mean_pole, faces.neighbours()
-    chords = faces.centres[second] - faces.centres[first]
-    steps, distances = chords @ pole, np.linalg.norm(chords, axis=1)
-    # A joint that is tilted from the mean steps away from itself with distance.
-    pairs = np.stack([first, second])
+    pole = faces.mean_pole
+    joint, sure = _joints(faces, pole)
+    extents = _extents(faces, joint, pole)
+    pairs, (poles, doubts) = np.stack(faces.neighbours(_AROUND)), _likeliest_poles(faces, pole)
+    # Each plane is carried half way to the other face, and the step is measured there.
+    steps, slack = _steps(faces, pairs, unit(poles[pairs].sum(0)), np.hypot(*doubts[pairs]) / 2)
+    lower, upper, widths, shares = _gaps(*joint[pairs], steps, slack, 2 * sure)
+    near = widths <= _WIDEST * (extents[lower] + extents[upper])
+    places = faces.centres[least(-faces.areas, joint), :2]
+    ends = np.stack([places[lower[near]], places[upper[near]]], axis=1)
+    counts = _multiples(widths[near])
+    gaps = Spacings(ends, widths[near] / counts, counts * shares[near])
+    return ExposedJoints(joint, sums(joint, faces.areas, extents), extents, gaps)
+
+
+def _joints(faces: Faces, pole: Floats) -> tuple[Indices, float]:
+    """Each face's joint, and the greatest step that may hide between two faces of one."""
+    pairs = np.stack(faces.neighbours())
     tilts = np.average(angle_between(faces.poles, pole)[pairs], axis=0, weights=faces.areas[pairs])
-    slack = faces.misfits[pairs].sum(axis=0)
-    slack += distances * np.tan(np.radians(tilts + _LEAST_TILT_DEG)) + 1e-9
-    carries_on, own_slack = faces.carry_on(first, second)
+    steps, slack = _steps(faces, pairs, pole, tilts)
+    carries_on, own_slack = faces.carry_on(*pairs)
     level = np.abs(steps) <= slack
     apart = np.flatnonzero(~level & ~carries_on)
     # Each face's least step; where faces are sparse, the nearest one is several joints away.
     sizes = np.tile(np.abs(steps[apart]), 2)
     usual = np.median(sizes[least(sizes, pairs[:, apart].ravel())]) if len(apart) else math.inf
-    sure = _SURE * usual
-    same = (level & (slack <= sure)) | (carries_on & (own_slack <= sure))
-    joint = components(first[same], second[same], len(faces))
-    extents = _extents(faces, joint, pole)
-    lower, upper, widths = _gaps(joint[first], joint[second], steps, slack, 2 * sure)
-    near = widths <= _WIDEST * (extents[lower] + extents[upper])
-    places = faces.centres[least(-faces.areas, joint), :2]
-    ends = np.stack([places[lower[near]], places[upper[near]]], axis=1)
-    counts = _multiples(widths[near])
-    gaps = Spacings(ends, widths[near] / counts, counts)
-    return ExposedJoints(joint, sums(joint, faces.areas, extents), extents, gaps)
+    sure = _SURE * float(usual)
+    first, second = pairs[:, (level & (slack <= sure)) | (carries_on & (own_slack <= sure))]
+    return components(first, second, len(faces)), sure
+
+
+def _steps(faces: Faces, pairs: Indices, poles: Floats, tilts: Floats) -> tuple[Floats, Floats]:
+    """Along a pole from one face of each pair to the other, and how much of that a tilt of so many
+    degrees could explain, since a tilted joint steps away from itself with distance."""
+    chords = faces.centres[pairs[1]] - faces.centres[pairs[0]]
+    slack = norm(chords) * np.tan(np.radians(tilts + _LEAST_TILT_DEG))
+    return dot(chords, poles), slack + faces.misfits[pairs].sum(axis=0) + 1e-9
+
+
+def _likeliest_poles(faces: Faces, mean: Floats) -> tuple[Floats, Floats]:
+    """The likeliest pole of each face's joint, and its 95% cone in degrees.
+
+    That is the face's own if the set scatters more than error explains, and else the set's.
+    """
+    excess = (angle_between(faces.poles, mean) * _CONE_IN_RMS) ** 2 - faces.errors**2
+    scatter = max(float(np.average(excess, weights=faces.areas)), 1e-9)
+    trust = (scatter / (scatter + faces.errors**2))[:, None]
+    own = faces.poles * np.copysign(1, faces.poles @ mean)[:, None]
+    return unit(trust * own + (1 - trust) * mean), faces.errors * np.sqrt(trust[:, 0])
 
 
 def _extents(faces: Faces, joint: Indices, pole: Floats) -> Floats:
@@ -84,8 +112,9 @@ def _extents(faces: Faces, joint: Indices, pole: Floats) -> Floats:
 
 def _gaps(
     one: Indices, other: Indices, steps: Floats, slack: Floats, plain: float
-) -> tuple[Indices, Indices, Floats]:
-    """From each joint to the next one on either side, given the steps between their faces.
+) -> tuple[Indices, Indices, Floats, Floats]:
+    """From each joint to the next one on either side, given the steps between their faces, and
+    each gap's weight: a half if only one of its joints has the other for its next.
 
     A step over `plain` counts even if a tilt could explain it: to pass it by would widen the gaps.
     """
@@ -98,8 +127,9 @@ def _gaps(
     distinct &= ends[:, 0] != ends[:, 1]
     lower, upper = np.where(mean[:, None] > 0, ends, ends[:, ::-1])[distinct].T
     widths = np.abs(mean[distinct])
-    kept = np.union1d(least(widths, lower), least(widths, upper))
-    return lower[kept], upper[kept], widths[kept]
+    nexts = np.append(least(widths, lower), least(widths, upper))
+    kept, times = np.unique(nexts, return_counts=True)
+    return lower[kept], upper[kept], widths[kept], times / 2
 
 
 def _multiples(widths: Floats) -> Floats:
