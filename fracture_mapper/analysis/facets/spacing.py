@@ -49,7 +49,7 @@ def exposed_joints(faces: Faces) -> ExposedJoints:
     pairs, (poles, doubts) = np.stack(faces.neighbours(_AROUND)), _likeliest_poles(faces, pole)
     # Each plane is carried half way to the other face, and the step is measured there.
     steps, slack = _steps(faces, pairs, unit(poles[pairs].sum(0)), np.hypot(*doubts[pairs]) / 2)
-    lower, upper, widths, shares = _gaps(*joint[pairs], steps, slack, 2 * sure)
+    lower, upper, widths, shares = _gaps(joint[pairs], steps, slack, 2 * sure)
     near = widths <= _WIDEST * (extents[lower] + extents[upper])
     places = faces.centres[least(-faces.areas, joint), :2]
     ends = np.stack([places[lower[near]], places[upper[near]]], axis=1)
@@ -111,16 +111,15 @@ def _extents(faces: Faces, joint: Indices, pole: Floats) -> Floats:
 
 
 def _gaps(
-    one: Indices, other: Indices, steps: Floats, slack: Floats, plain: float
+    joints: Indices, steps: Floats, slack: Floats, plain: float
 ) -> tuple[Indices, Indices, Floats, Floats]:
     """From each joint to the next one on either side, given the steps between their faces, and
     each gap's weight: a half if only one of its joints has the other for its next.
 
     A step over `plain` counts even if a tilt could explain it: to pass it by would widen the gaps.
     """
-    steps = np.where(one < other, steps, -steps)
-    ends = np.sort(np.column_stack([one, other]), axis=1)
-    ends, pair = np.unique(ends, axis=0, return_inverse=True)
+    steps = np.where(joints[0] < joints[1], steps, -steps)
+    ends, pair = np.unique(np.sort(joints.T, axis=1), axis=0, return_inverse=True)
     # The closest faces of two joints say most about the step between them.
     mean = sums(pair, steps / slack**2, ends) / sums(pair, 1 / slack**2, ends)
     distinct = np.abs(mean) > np.minimum(slack[least(slack, pair)], plain)

@@ -108,7 +108,7 @@ def are_joints(progress: Progress, found: Candidates, slope: Floats, up: Floats)
     with progress.part(0.7, 1):
         of_slabs = np.array(in_sets(progress, *faces, is_slab, is_flat))
     of_slabs &= found.shares[of_slabs[0] & is_slab].sum() >= _SLAB_SHARE
-    is_sure, is_likely = np.any([of_all, of_better, of_slabs], axis=0)
+    is_sure, is_likely = of_slabs | of_all | of_better
     # Less is asked of a face in a set, since each one missed makes the joints seem further apart.
     passes = is_flat & (edges.fades <= _MEMBER_FADES)
     passes &= is_clear | (edges.breaks >= _MEMBER_STEPPED)
