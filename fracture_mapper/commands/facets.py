@@ -13,7 +13,7 @@ from fracture_mapper.analysis.dsm.opening import checked_patches, open_surface
 from fracture_mapper.analysis.site import Site
 from fracture_mapper.analysis.steps import measure_site
 from fracture_mapper.commands.analyse import reported
-from fracture_mapper.commands.site_facets import Found, facets_layer, search_of
+from fracture_mapper.commands.site_facets import SiteFaces, facets_layer, search_of
 from fracture_mapper.core.arrays import Floats
 from fracture_mapper.core.errors import InputError, OptionError
 from fracture_mapper.core.job import Job, Summary
@@ -74,7 +74,7 @@ def facets(
     site = Site(source, traces, area, settings, facets=layer)
     under = site.frame, area, site.shapes, settings
     with job.part(0.85, 0.95), open_surface(job, source if is_dsm else None, *under) as surface:
-        result = Found(site).stored_in(measure_site(job, site, surface), surface)
+        result = SiteFaces(site).stored_in(measure_site(job, site, surface), surface)
     with job.part(0.95, 1.0):
         write_result(job, output, result)
     told = reported(result)

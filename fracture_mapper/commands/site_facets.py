@@ -40,7 +40,7 @@ _SAME_FACE = 0.5  # of a new face's ground, if so much of it is that of deleted 
 
 
 @dataclass(frozen=True, eq=False)
-class Found:
+class SiteFaces:
     site: Site  # with its faces
     record: Layer | None = None
     has_all_stored: bool = False  # whether nothing that the earlier layer held is left behind
@@ -69,18 +69,18 @@ def stored_facets(earlier: Result | None, site: Site) -> Layer | None:
 
 def with_facets(
     job: Job, site: Site, earlier: Result | None, surface: Surface, afresh: bool
-) -> Found:
+) -> SiteFaces:
     """The site with the faces that its DSM shows on its rock, less those that were deleted."""
     settings, stored = site.settings, site.facets
     if settings.facet_source:  # they came from no DSM of these traces
-        return Found(site, has_all_stored=stored is not None)
+        return SiteFaces(site, has_all_stored=stored is not None)
     if not isinstance(surface, DsmSurface) or site.frame.axes is None or settings.facets == NONE:
-        return Found(replace(site, facets=None, settings=changed(settings, facet_search=None)))
+        return SiteFaces(replace(site, facets=None, settings=changed(settings, facet_search=None)))
     record = None if afresh else _record(earlier, site)
     digest, last = _digest(site), settings.facet_search
     is_whole = earlier and ("facets" in earlier) == ("facet_record" in earlier)
     if last and last.digest == digest and is_whole and not afresh:
-        return Found(site, record, has_all_stored=True)
+        return SiteFaces(site, record, has_all_stored=True)
     from fracture_mapper.surfaces.facets import facets_of_dsm
 
     found = facets_of_dsm(job, surface.heights, surface.area)
@@ -98,7 +98,7 @@ def with_facets(
     is_plain = stored is None or (
         stored.columns.keys() <= types_of(LAYERS["facets"]).keys() and whole_rows(stored).all()
     )
-    return Found(replace(site, facets=layer, settings=settings), record, bool(is_plain))
+    return SiteFaces(replace(site, facets=layer, settings=settings), record, bool(is_plain))
 
 
 def facets_layer(found: Facets, frame: Frame, recorded: RecordedFrame | None = None) -> Layer:

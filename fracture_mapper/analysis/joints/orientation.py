@@ -15,7 +15,7 @@ from fracture_mapper.analysis.attributes import set_field
 from fracture_mapper.analysis.dsm.surface import DsmSurface
 from fracture_mapper.analysis.facets.joining import Exposed, join_faces
 from fracture_mapper.analysis.joints.mixture import Lines
-from fracture_mapper.analysis.joints.planes import Planes, fit_planes
+from fracture_mapper.analysis.joints.planes import TracePlanes, fit_planes
 from fracture_mapper.analysis.joints.readings import join_readings, readings_layer
 from fracture_mapper.analysis.joints.sets import DIRECTIONS, SetPlane, find_joint_sets, plane_of_set
 from fracture_mapper.analysis.joints.typed_planes import (
@@ -151,7 +151,7 @@ def _sets_in_image(progress: Progress, site: Site, measured: Measured) -> Sets:
 
 def _fitted(
     progress: Progress, site: Site, dsm: DsmSurface, network: Network, count: int
-) -> Planes:
+) -> TracePlanes:
     pixel = site.pixel * site.settings.working_pixel
     fitted = fit_planes(progress, dsm, network.lines, network.trace, count, pixel)
     if len(network.lines) and np.isnan(fitted.pole).all():
@@ -170,7 +170,7 @@ def _fitted(
 def _from_relief(
     progress: Progress,
     site: Site,
-    fitted: Planes,
+    fitted: TracePlanes,
     sets: Sets,
     lengths: Floats,
     exposed: list[SetPlane],
@@ -195,7 +195,7 @@ def _from_relief(
 
 def _sets_of_poles(
     progress: Progress,
-    planes: Planes,
+    planes: TracePlanes,
     in_image: Sets,
     lengths: Floats,
     most: int | None,

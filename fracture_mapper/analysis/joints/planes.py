@@ -42,7 +42,7 @@ _TRIPLES = np.vstack([_TRIPLES, _POINTS - 1 - _TRIPLES])
 
 
 @dataclass(frozen=True)
-class Planes:
+class TracePlanes:
     """For each trace, NaN where unknown. Vectors are in ground axes: x, y and height."""
 
     pole: Floats
@@ -54,10 +54,10 @@ class Planes:
     cover: Floats
 
     @classmethod
-    def unknown(cls, count: int) -> Planes:
+    def unknown(cls, count: int) -> TracePlanes:
         return cls(*np.full((3, count, 3), np.nan), *np.full((4, count), np.nan))
 
-    def update(self, rows: Indices, fitted: Planes, which: Any = ...) -> None:
+    def update(self, rows: Indices, fitted: TracePlanes, which: Any = ...) -> None:
         """Take some rows' fits from other planes."""
         for name in ("pole", "line", "face", "error", "quality", "relief"):
             getattr(self, name)[rows] = getattr(fitted, name)[which]
@@ -85,12 +85,12 @@ def fit_planes(
     trace: Indices,
     count: int,
     pixel: float = 0.0,
-) -> Planes:
+) -> TracePlanes:
     """The planes of `count` traces, from their ground pieces and the trace that each is part of.
 
     `pixel` is the size in metres of the pixels that the traces were drawn on.
     """
-    planes = Planes.unknown(count)
+    planes = TracePlanes.unknown(count)
     least = max(
         _RELIEF_IN_NOISE * surface.noise,
         _RELIEF_IN_CELLS * surface.heights.cell,
@@ -130,7 +130,7 @@ def fit_planes(
 
 
 def _leave_out_steps(
-    planes: Planes, samples: Floats, is_step: Flags, starts: Indices, sizes: Indices
+    planes: TracePlanes, samples: Floats, is_step: Flags, starts: Indices, sizes: Indices
 ) -> None:
     """Give each trace with no plane the direction that it has between any steps in the surface.
 
@@ -192,7 +192,7 @@ def _face_in_space(frame: Frame, ground: Floats, points: Floats, face: Floats) -
 
 def _fit(
     points: Floats, face: Floats, view: Floats, least_relief: Floats, misplacement: float
-) -> Planes:
+) -> TracePlanes:
     points = points - points.mean(axis=1, keepdims=True)
     planes = _fit_trusting(_MOST, points, face, least_relief, misplacement)
     # A shorter turn is believed if the image shows it too, as it would not show a bush.
@@ -210,7 +210,7 @@ def _fit(
 
 def _fit_trusting(
     trusted: int, points: Floats, face: Floats, least_relief: Floats, misplacement: float
-) -> Planes:
+) -> TracePlanes:
     """Planes judged by so many of each trace's centred points, whichever suit best."""
     extents, axes = principal_axes(points, np.ones(points.shape[:2]))
     line, length = axes[:, 2], np.sqrt(12) * extents[:, 2]
@@ -224,7 +224,7 @@ def _fit_trusting(
     quality = np.clip(1 - misfit / np.where(exposed, relief, np.nan), 0, 1)
     fixed = (quality >= _LEAST_QUALITY) & (error <= _LARGEST_ERROR_DEG)
     pole[~fixed] = error[~fixed] = np.nan
-    return Planes(pole, line, face, error, quality, relief, np.empty(0))
+    return TracePlanes(pole, line, face, error, quality, relief, np.empty(0))
 
 
 def _robust_pole(trusted: int, points: Floats, least_squares: Floats) -> tuple[Floats, Floats]:

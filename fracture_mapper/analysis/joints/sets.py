@@ -16,7 +16,7 @@ import numpy as np
 
 from fracture_mapper.analysis.joints.directions import Solution, find_solved_sets, solve
 from fracture_mapper.analysis.joints.mixture import FEWEST_TRACES, Lines, Poles, find_mixture
-from fracture_mapper.analysis.joints.planes import Planes
+from fracture_mapper.analysis.joints.planes import TracePlanes
 from fracture_mapper.analysis.sets.directions import LEAST_SET_SHARE
 from fracture_mapper.core.arrays import Flags, Floats, Indices
 from fracture_mapper.geometry.poles import angle_between, fisher
@@ -59,7 +59,7 @@ class SetInSpace:
 
 
 def find_joint_sets(
-    planes: Planes, in_image: Indices, exposed: Sequence[SetPlane] = ()
+    planes: TracePlanes, in_image: Indices, exposed: Sequence[SetPlane] = ()
 ) -> tuple[list[SetInSpace], bool]:
     """The sets, and whether some could be solved in two ways, and so were not.
 
@@ -88,7 +88,7 @@ def _if_free(group: Indices, free: Flags) -> Indices:
 
 
 def _pole_sets(
-    planes: Planes, in_image: Indices, exposed: Sequence[SetPlane]
+    planes: TracePlanes, in_image: Indices, exposed: Sequence[SetPlane]
 ) -> tuple[list[SetInSpace], Flags]:
     """The sets among the fitted poles, and which traces are still free to form others."""
     fixed = np.isfinite(planes.pole[:, 0])
@@ -142,7 +142,7 @@ def _shared_out(support: Floats, fitted: int) -> Floats:
     return support
 
 
-def plane_of_set(planes: Planes, members: Indices, by_directions: bool) -> SetPlane | None:
+def plane_of_set(planes: TracePlanes, members: Indices, by_directions: bool) -> SetPlane | None:
     """The plane of a set that was made some other way, if its traces agree on one."""
     members = members[np.isfinite(planes.line[members, 0])]
     poles = planes.pole[members][np.isfinite(planes.pole[members, 0])]

@@ -30,7 +30,7 @@ _SLABS = 16  # that are sorted apart, which is quicker and shares the work among
 
 
 @dataclass(frozen=True)
-class Cells:
+class PointCells:
     origin: Floats
     xyz: Floats  # from the origin, in single precision
     counts: Indices
@@ -50,7 +50,7 @@ class Cells:
         return self.xyz[:, :2] if self.is_dsm else self.xyz
 
 
-def cells_of_points(progress: Progress, chunks: Iterable[Floats]) -> Cells:
+def cells_of_points(progress: Progress, chunks: Iterable[Floats]) -> PointCells:
     with progress.part(0, 0.7):
         points = _held(chunks)
     if len(points) < 2:
@@ -63,7 +63,7 @@ def cells_of_points(progress: Progress, chunks: Iterable[Floats]) -> Cells:
         return pooled(progress, points, wanted)
 
 
-def pooled(progress: Progress, cells: Cells, wanted: float) -> Cells:
+def pooled(progress: Progress, cells: PointCells, wanted: float) -> PointCells:
     """About so many larger cells."""
     keys = _cubes(cells, _size_for(progress, cells, wanted))
 
@@ -92,7 +92,7 @@ def _slabs(keys: Indices) -> Iterator[tuple[int, int]]:
     return ((low, high - 1) for low, high in pairwise([*firsts, int(keys.max()) + 1]))
 
 
-def _held(chunks: Iterable[Floats]) -> Cells:
+def _held(chunks: Iterable[Floats]) -> PointCells:
     """The points as cells of one each. Of too many to hold, an even share is drawn at random."""
     rng, share = np.random.default_rng(_MOST_HELD), 1.0
     parts: list[tuple[Floats, Floats]] = []
@@ -108,10 +108,10 @@ def _held(chunks: Iterable[Floats]) -> Cells:
     for middle, part in parts:
         part += middle - origin
     xyz = np.concatenate([np.empty((0, 3), np.float32), *(part for _, part in parts)])
-    return Cells(origin, xyz, np.broadcast_to(np.int32(1), len(xyz)), xyz)
+    return PointCells(origin, xyz, np.broadcast_to(np.int32(1), len(xyz)), xyz)
 
 
-def _size_for(progress: Progress, cells: Cells, wanted: float) -> float:
+def _size_for(progress: Progress, cells: PointCells, wanted: float) -> float:
     """The side of the cubes of which about so many are occupied."""
     size, power = _breadth(cells) / math.sqrt(wanted), 2.0  # as for a surface
     count = _occupied(cells, size)
@@ -126,7 +126,7 @@ def _size_for(progress: Progress, cells: Cells, wanted: float) -> float:
     return size
 
 
-def _breadth(cells: Cells) -> float:
+def _breadth(cells: PointCells) -> float:
     """The distance across most of the survey, whatever strays it has."""
     low, high = np.quantile(_some(cells.places), [0.02, 0.98], axis=0)
     return float(np.linalg.norm(high - low)) or 1.0
@@ -136,7 +136,7 @@ def _some(points: Column) -> Column:
     return points[:: len(points) // 5000 + 1]
 
 
-def _occupied(cells: Cells, size: float) -> int:
+def _occupied(cells: PointCells, size: float) -> int:
     keys = _cubes(cells, size)
 
     def in_slab(low: int, high: int) -> int:
@@ -146,7 +146,7 @@ def _occupied(cells: Cells, size: float) -> int:
     return sum(in_threads(in_slab, _slabs(keys)))
 
 
-def _cubes(cells: Cells, size: float) -> Indices:
+def _cubes(cells: PointCells, size: float) -> Indices:
     """The number of the cube that each cell is in. Far strays share the outermost ones."""
     keys, half = np.zeros(len(cells), np.int64), 2 ** (_BITS - 1)
 

@@ -13,7 +13,7 @@ from rasterio.windows import Window
 from fracture_mapper.core.arrays import Column, Floats
 from fracture_mapper.core.progress import Progress
 from fracture_mapper.io.heights import Heights
-from fracture_mapper.surfaces.facets.cells import MOST_CELLS, PLENTY, Cells
+from fracture_mapper.surfaces.facets.cells import MOST_CELLS, PLENTY, PointCells
 
 _BLOCK = 1024  # pixels
 _WIDEST = 6  # pixels in the side of a cell, unless the cells would be too many
@@ -26,7 +26,7 @@ _GRAIN_PIXELS = 5  # across the least patch whose grain is judged
 _STEEPEST_UNROLLED = math.tan(math.radians(65))
 
 
-def cells_of_dsm(progress: Progress, heights: Heights, rock: shapely.Geometry | None) -> Cells:
+def cells_of_dsm(progress: Progress, heights: Heights, rock: shapely.Geometry | None) -> PointCells:
     grid = heights.grid
     searched = shapely.box(0, 0, grid.width, grid.height)
     if rock is not None:
@@ -48,7 +48,7 @@ def cells_of_dsm(progress: Progress, heights: Heights, rock: shapely.Geometry | 
     origin = rows[len(rows) // 2, :3].copy() if len(rows) else np.zeros(3)
     xyz, samples = ((rows[:, at : at + 3] - origin).astype(np.float32) for at in (0, 3))
     pixel = 0.0 if heights.frame.sweep else heights.cell  # rolled up again, it is a cloud
-    return Cells(origin, xyz, np.full(len(rows), side * side), samples, pixel)
+    return PointCells(origin, xyz, np.full(len(rows), side * side), samples, pixel)
 
 
 def _cells_within(heights: Heights, window: Window, rock: shapely.Geometry, side: int) -> Floats:

@@ -17,9 +17,9 @@ from fracture_mapper.core.progress import Progress
 from fracture_mapper.core.threads import in_threads
 from fracture_mapper.geometry.poles import angle_between
 from fracture_mapper.geometry.vectors import across, dot, norm, unit
-from fracture_mapper.surfaces.facets.outlines import Outlines
-from fracture_mapper.surfaces.facets.planes import Planes
-from fracture_mapper.surfaces.facets.surface import Surface
+from fracture_mapper.surfaces.facets.outlines import RegionOutlines
+from fracture_mapper.surfaces.facets.planes import FittedPlanes
+from fracture_mapper.surfaces.facets.surface import CellSurface
 
 _FADES, _UNSEEN, _BENDS, _RISES, _DROPS = range(5)
 _PLACES = 20  # round each outline
@@ -47,7 +47,9 @@ class Edges:
     drops: Floats  # the breaks toward -z
 
 
-def edges_of(progress: Progress, surface: Surface, planes: Planes, outlines: Outlines) -> Edges:
+def edges_of(
+    progress: Progress, surface: CellSurface, planes: FittedPlanes, outlines: RegionOutlines
+) -> Edges:
     region = np.repeat(np.arange(len(planes)), _PLACES)
     rings = shapely.get_exterior_ring(shapely.orient_polygons(outlines.flat))[region]
     along = np.tile(np.arange(_PLACES) / _PLACES, len(planes))
@@ -74,7 +76,7 @@ def edges_of(progress: Progress, surface: Surface, planes: Planes, outlines: Out
 
 
 def _beyond(
-    surface: Surface, planes: Planes, region: Indices, start: Floats, step: Floats
+    surface: CellSurface, planes: FittedPlanes, region: Indices, start: Floats, step: Floats
 ) -> Indices:
     """What the surface does within a step from each place on an outline."""
     reach, misfit, is_dsm = norm(step), planes.misfits[region], surface.cells.is_dsm

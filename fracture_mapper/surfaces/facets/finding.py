@@ -19,7 +19,7 @@ from fracture_mapper.geometry.facets import Facets
 from fracture_mapper.geometry.poles import downward
 from fracture_mapper.geometry.vectors import norm
 from fracture_mapper.io.heights import Heights
-from fracture_mapper.surfaces.facets.cells import Cells, cells_of_points
+from fracture_mapper.surfaces.facets.cells import PointCells, cells_of_points
 from fracture_mapper.surfaces.facets.dsm import cells_of_dsm
 from fracture_mapper.surfaces.facets.edges import edges_of
 from fracture_mapper.surfaces.facets.fits import fits_of
@@ -33,7 +33,7 @@ from fracture_mapper.surfaces.facets.regions import (
     planes_of,
     sizes,
 )
-from fracture_mapper.surfaces.facets.surface import Surface, surface_of
+from fracture_mapper.surfaces.facets.surface import CellSurface, surface_of
 from fracture_mapper.surfaces.facets.survey import least_width, survey_of
 
 _FEWEST_CELLS = 30
@@ -60,7 +60,7 @@ def facets_of_dsm(
         return _facets(progress, cells, np.asarray(np.eye(3) if axes is None else axes)[:, 2])
 
 
-def _facets(progress: Progress, cells: Cells, up: Floats) -> Facets:
+def _facets(progress: Progress, cells: PointCells, up: Floats) -> Facets:
     if len(cells) < 2 * _FEWEST_CELLS:
         return Facets.none()
     with progress.part(0, 0.3):
@@ -98,7 +98,7 @@ def _facets(progress: Progress, cells: Cells, up: Floats) -> Facets:
     )
 
 
-def _with_wavy_faces_whole(progress: Progress, surface: Surface, labels: Indices) -> Indices:
+def _with_wavy_faces_whole(progress: Progress, surface: CellSurface, labels: Indices) -> Indices:
     """Regions are joined across waves where together they make one face."""
     with progress.part(0, 0.6):
         joined = across_waves(progress, surface, labels)
@@ -119,7 +119,7 @@ def _with_wavy_faces_whole(progress: Progress, surface: Surface, labels: Indices
     return np.where(joined >= 0, joined + labels.max() + 1, labels)
 
 
-def _large_enough(surface: Surface, labels: Indices) -> Indices:
+def _large_enough(surface: CellSurface, labels: Indices) -> Indices:
     """Without the regions too small to have a plane, such as a scan line or a step in a DSM."""
     labels = kept(labels, sizes(labels) >= _FEWEST_CELLS)
     if labels.max() < 0:

@@ -9,9 +9,9 @@ import numpy as np
 
 from fracture_mapper.core.arrays import Floats, Indices, sums
 from fracture_mapper.geometry.vectors import dot
-from fracture_mapper.surfaces.facets.planes import Planes, axes_within
+from fracture_mapper.surfaces.facets.planes import FittedPlanes, axes_within
 from fracture_mapper.surfaces.facets.regions import sizes
-from fracture_mapper.surfaces.facets.surface import Surface
+from fracture_mapper.surfaces.facets.surface import CellSurface
 
 _CONE_95 = 2.45  # standard deviations, in two dimensions
 # Waves do not average out as noise does. They tilt a face as this many independent points would.
@@ -33,7 +33,7 @@ class Fits:
     pole_errors: Floats
 
 
-def fits_of(surface: Surface, labels: Indices, planes: Planes) -> Fits:
+def fits_of(surface: CellSurface, labels: Indices, planes: FittedPlanes) -> Fits:
     inside = np.flatnonzero(labels >= 0)
     region, cells, count = labels[inside], surface.cells, sizes(labels)
     shares = cells.counts[inside] / planes.weights[region]

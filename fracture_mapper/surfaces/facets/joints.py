@@ -21,7 +21,7 @@ from fracture_mapper.geometry.vectors import dot
 from fracture_mapper.surfaces.facets.edges import Edges
 from fracture_mapper.surfaces.facets.fabric import crowding, in_sets, nearest
 from fracture_mapper.surfaces.facets.fits import Fits
-from fracture_mapper.surfaces.facets.planes import Planes
+from fracture_mapper.surfaces.facets.planes import FittedPlanes
 
 _THICKEST = 0.2  # of a flat region: its misfit over its spread across
 _BOWED = 0.03  # a turn of about 10°, which a face that ends at edges may make
@@ -52,7 +52,7 @@ _SPARSE = 5  # times the usual spacing of cells, at which roughness no longer sh
 
 @dataclass(frozen=True)
 class Candidates:
-    planes: Planes
+    planes: FittedPlanes
     fits: Fits
     edges: Edges
     shares: Floats  # of the survey's area
@@ -68,7 +68,7 @@ class Candidates:
         return (self.edges.breaks >= _EDGED) & (self.edges.fades <= _EDGED_FADES)
 
 
-def are_whole(planes: Planes, edges: Edges) -> Flags:
+def are_whole(planes: FittedPlanes, edges: Edges) -> Flags:
     """Whether regions that were joined across waves are still flat, and end at edges."""
     is_edged = (edges.fades <= _WHOLE_FADES) & (edges.breaks >= _MEMBER_STEPPED)
     return is_edged & (planes.thickness < _THICKEST_WHOLE)
@@ -137,7 +137,7 @@ def _have_peers(found: Candidates, around: Indices, is_crisp: Flags) -> Flags:
     return np.asarray((is_off & is_like).any(axis=1))
 
 
-def _are_like_slope(planes: Planes, around: Indices, slope: Floats) -> Flags:
+def _are_like_slope(planes: FittedPlanes, around: Indices, slope: Floats) -> Flags:
     """Parallel to the whole survey, or to the regions around, as in a tunnel or a pit."""
     near = planes.centres[around] - planes.centres[around].mean(axis=1, keepdims=True)
     local = principal_axes(near, np.ones(around.shape))[1][:, 0]

@@ -12,9 +12,9 @@ from fracture_mapper.core.arrays import Floats, Indices, Shapes, quantiles
 from fracture_mapper.core.progress import Progress
 from fracture_mapper.core.threads import in_threads
 from fracture_mapper.geometry.vectors import across, norm, unit
-from fracture_mapper.surfaces.facets.planes import Planes, axes_within
+from fracture_mapper.surfaces.facets.planes import FittedPlanes, axes_within
 from fracture_mapper.surfaces.facets.regions import sizes
-from fracture_mapper.surfaces.facets.surface import Surface
+from fracture_mapper.surfaces.facets.surface import CellSurface
 
 _PIXELS = 3  # in a spacing
 _MOST_PIXELS = 3000  # along a side
@@ -27,7 +27,7 @@ _SPARSEST = 0.9  # the share of a region's cells that are as close as its spacin
 
 
 @dataclass(frozen=True)
-class Outlines:
+class RegionOutlines:
     """Polygons as they were sampled: square on, or in plan on a DSM."""
 
     flat: Shapes
@@ -54,7 +54,9 @@ class Outlines:
         return np.asarray(shapely.set_coordinates(self.flat.copy(), moved))
 
 
-def outlines_of(progress: Progress, surface: Surface, labels: Indices, planes: Planes) -> Outlines:
+def outlines_of(
+    progress: Progress, surface: CellSurface, labels: Indices, planes: FittedPlanes
+) -> RegionOutlines:
     inside = np.flatnonzero(labels >= 0)
     spacing = quantiles(surface.spacing[inside], labels[inside], len(planes), _SPARSEST)
     if surface.cells.is_dsm:
@@ -70,7 +72,7 @@ def outlines_of(progress: Progress, surface: Surface, labels: Indices, planes: P
 
     calls = zip(progress.track(range(len(planes)), "Outlining the faces"))
     flat = np.fromiter(in_threads(outline, calls), object, len(planes))
-    return Outlines(flat, planes.centres, axes, spacing)
+    return RegionOutlines(flat, planes.centres, axes, spacing)
 
 
 def extents(polygons: Shapes) -> tuple[Floats, Floats]:

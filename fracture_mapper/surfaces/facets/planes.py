@@ -16,7 +16,7 @@ PAIRS = ((0, 0), (1, 1), (2, 2), (0, 1), (0, 2), (1, 2))
 
 
 @dataclass(frozen=True)
-class Planes:
+class FittedPlanes:
     weights: Floats
     centres: Floats
     scatter: Floats  # the covariance about the centre
@@ -51,13 +51,13 @@ class Planes:
         )
         return np.asarray(sum(terms))
 
-    def joined(self, group: Indices) -> Planes:
+    def joined(self, group: Indices) -> FittedPlanes:
         return fit_planes(group, self.centres, self.weights, self.scatter)
 
 
 def fit_planes(
     group: Indices, points: Floats, weights: Floats | Indices, scatter: Floats | None = None
-) -> Planes:
+) -> FittedPlanes:
     """A plane for each group, none of which is empty. Points may have a scatter of their own."""
     total = np.bincount(group, weights).astype(float)
     centres = np.stack([np.bincount(group, weights * axis) / total for axis in points.T], axis=-1)
@@ -66,7 +66,7 @@ def fit_planes(
     for row, (i, j) in enumerate(PAIRS):
         products = steps[i] * steps[j] + (0 if scatter is None else scatter[row])
         pooled[row] = np.bincount(group, weights * products) / total
-    return Planes(total, centres, pooled, *flattest(pooled))
+    return FittedPlanes(total, centres, pooled, *flattest(pooled))
 
 
 def axes_within(normals: Floats) -> Floats:

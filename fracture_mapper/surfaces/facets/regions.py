@@ -16,8 +16,8 @@ from fracture_mapper.core.arrays import Flags, Floats, Indices, components, leas
 from fracture_mapper.core.progress import Progress
 from fracture_mapper.core.threads import in_threads
 from fracture_mapper.geometry.vectors import dot
-from fracture_mapper.surfaces.facets.planes import Planes, fit_planes
-from fracture_mapper.surfaces.facets.surface import Surface
+from fracture_mapper.surfaces.facets.planes import FittedPlanes, fit_planes
+from fracture_mapper.surfaces.facets.surface import CellSurface
 
 BUSHY = 0.5  # the thickness of a neighbourhood that is no surface at all
 _BATCH = 50_000  # cells for a thread
@@ -51,7 +51,7 @@ _FIRST, _SECOND = _Turn((4, 8, 12, 16), 5, 2, is_grown=False), _Turn((16,), 12, 
 _WAVY = _Turn((16, 30), 12, 1000, rings=10)
 
 
-def find_regions(progress: Progress, surface: Surface) -> Indices:
+def find_regions(progress: Progress, surface: CellSurface) -> Indices:
     progress.progress(0, _LABEL)
     with progress.part(0.1, 0.7):
         labels = _taken(progress, surface, _seeds(surface), _FIRST)
@@ -59,13 +59,13 @@ def find_regions(progress: Progress, surface: Surface) -> Indices:
         return _connected(surface, _taken(progress, surface, labels, _SECOND))
 
 
-def across_waves(progress: Progress, surface: Surface, labels: Indices) -> Indices:
+def across_waves(progress: Progress, surface: CellSurface, labels: Indices) -> Indices:
     """Larger regions, in which the pieces of a wavy joint are one. So may those of a rough slope
     be, or of a flight of low steps."""
     return _taken(progress, surface, labels, _WAVY)
 
 
-def _taken(progress: Progress, surface: Surface, labels: Indices, turn: _Turn) -> Indices:
+def _taken(progress: Progress, surface: CellSurface, labels: Indices, turn: _Turn) -> Indices:
     for start, step in ((0, _merged), (0.5, _claimed)):
         with progress.part(start, start + 0.5):
             labels = step(progress, surface, labels, turn) if labels.max() >= 0 else labels
@@ -81,14 +81,14 @@ def kept(labels: Indices, which: Flags) -> Indices:
     return np.append(np.where(which, np.cumsum(which) - 1, -1), -1).astype(np.int32)[labels]
 
 
-def planes_of(surface: Surface, labels: Indices, is_grown: bool = True) -> Planes:
+def planes_of(surface: CellSurface, labels: Indices, is_grown: bool = True) -> FittedPlanes:
     """A region that is not yet grown may be a single cell, and leans on its neighbourhoods."""
     cells, inside = surface.cells, np.flatnonzero(labels >= 0)
     scatter = None if is_grown else surface.scatter[:, inside]
     return fit_planes(labels[inside], cells.xyz[inside], cells.counts[inside], scatter)
 
 
-def _seeds(surface: Surface) -> Indices:
+def _seeds(surface: CellSurface) -> Indices:
     """Each smooth cell goes with the smoothest like neighbour, and so on to a smoothest one."""
     roughness, normals = surface.roughness, surface.normals
     smooth, towards = surface.thickness < BUSHY, np.arange(len(surface))
@@ -105,7 +105,7 @@ def _seeds(surface: Surface) -> Indices:
     return kept(labels, sizes(labels) > 0)
 
 
-def _merged(progress: Progress, surface: Surface, labels: Indices, turn: _Turn) -> Indices:
+def _merged(progress: Progress, surface: CellSurface, labels: Indices, turn: _Turn) -> Indices:
     planes = planes_of(surface, labels, turn.is_grown)
     noise = _noise(surface, labels)
     a, b, meeting = _borders(surface, labels)
@@ -124,7 +124,7 @@ def _merged(progress: Progress, surface: Surface, labels: Indices, turn: _Turn) 
 
 
 def _one_round(
-    planes: Planes, leeway: Floats, a: Indices, b: Indices, meeting: Floats, angle: float
+    planes: FittedPlanes, leeway: Floats, a: Indices, b: Indices, meeting: Floats, angle: float
 ) -> Indices | None:
     """The new number of each region, when those that can have joined a larger neighbour."""
     cosines = dot(planes.normals.take(a, axis=0), planes.normals.take(b, axis=0))
@@ -154,7 +154,7 @@ def _one_round(
     return np.asarray((np.cumsum(target == np.arange(len(planes))) - 1)[target])
 
 
-def _borders(surface: Surface, labels: Indices) -> tuple[Indices, Indices, Floats]:
+def _borders(surface: CellSurface, labels: Indices) -> tuple[Indices, Indices, Floats]:
     """The pairs of regions that touch, with the sum and the number of the places where they do."""
     xyz = surface.cells.xyz
 
@@ -185,7 +185,7 @@ def _distinct(a: Indices, b: Indices, meeting: Floats) -> tuple[Indices, Indices
     return keys[starts] >> 32, keys[starts] & 0xFFFFFFFF, totals
 
 
-def _claimed(progress: Progress, surface: Surface, labels: Indices, turn: _Turn) -> Indices:
+def _claimed(progress: Progress, surface: CellSurface, labels: Indices, turn: _Turn) -> Indices:
     """Each cell near a border goes to the nearest of its neighbours' planes, if it is on it."""
     planes, noise = planes_of(surface, labels, turn.is_grown), _noise(surface, labels)
     reach, close, loose = (
@@ -222,12 +222,12 @@ def _claimed(progress: Progress, surface: Surface, labels: Indices, turn: _Turn)
     return kept(labels, sizes(labels) > 0)
 
 
-def _noise(surface: Surface, labels: Indices) -> Floats:
+def _noise(surface: CellSurface, labels: Indices) -> Floats:
     """The mean roughness of each region's neighbourhoods."""
     return np.asarray(np.bincount(labels + 1, surface.roughness)[1:] / sizes(labels))
 
 
-def _connected(surface: Surface, labels: Indices) -> Indices:
+def _connected(surface: CellSurface, labels: Indices) -> Indices:
     """A region that has lost its middle becomes two."""
     others = surface.neighbours[:, 1:_NEAREST]
     same = (labels[others] == labels[:, None]) & (labels >= 0)[:, None]

@@ -11,7 +11,7 @@ from scipy.spatial import KDTree
 from fracture_mapper.core.arrays import Floats, Indices
 from fracture_mapper.core.progress import Progress
 from fracture_mapper.core.threads import in_threads
-from fracture_mapper.surfaces.facets.cells import Cells, pooled
+from fracture_mapper.surfaces.facets.cells import PointCells, pooled
 from fracture_mapper.surfaces.facets.planes import PAIRS, flattest
 
 NEIGHBOURS = 13  # with the cell itself; on a grid, all within two steps
@@ -30,8 +30,8 @@ _FINEST_ROUGHNESS = 0.01  # of the spacing; an exact surface is taken to have th
 
 
 @dataclass(frozen=True)
-class Surface:
-    cells: Cells
+class CellSurface:
+    cells: PointCells
     tree: KDTree
     neighbours: Indices  # (n, NEIGHBOURS), nearest first
     spacing: Floats  # of the cells around each; in plan, on a DSM
@@ -44,7 +44,7 @@ class Surface:
         return len(self.cells)
 
 
-def surface_of(progress: Progress, cells: Cells) -> Surface:
+def surface_of(progress: Progress, cells: PointCells) -> CellSurface:
     """At the finest scale at which the noise lets planes be seen."""
     with progress.part(0, 0.2):
         cells, tree = _clear_of_noise(progress, cells)
@@ -56,10 +56,10 @@ def surface_of(progress: Progress, cells: Cells) -> Surface:
         )
         parts = zip(*in_threads(_neighbourhoods, calls), strict=True)
         neighbours, spacing, scatter, normals, roughness, thickness = map(np.concatenate, parts)
-    return Surface(cells, tree, neighbours, spacing, scatter.T, normals, roughness, thickness)
+    return CellSurface(cells, tree, neighbours, spacing, scatter.T, normals, roughness, thickness)
 
 
-def _clear_of_noise(progress: Progress, cells: Cells) -> tuple[Cells, KDTree]:
+def _clear_of_noise(progress: Progress, cells: PointCells) -> tuple[PointCells, KDTree]:
     tried = []
     while True:
         tree = KDTree(cells.places, balanced_tree=False, compact_nodes=False)
@@ -73,7 +73,7 @@ def _clear_of_noise(progress: Progress, cells: Cells) -> tuple[Cells, KDTree]:
 
 
 def _neighbourhoods(
-    cells: Cells, tree: KDTree, some: slice
+    cells: PointCells, tree: KDTree, some: slice
 ) -> tuple[Indices, Floats, Floats, Floats, Floats, Floats]:
     distances, neighbours = tree.query(cells.places[some], NEIGHBOURS)
     spacing = distances[:, -1] * math.sqrt(math.pi / NEIGHBOURS)

@@ -10,8 +10,8 @@ from fracture_mapper.core.arrays import Floats
 from fracture_mapper.geometry.facets import Facets
 from fracture_mapper.geometry.poles import downward, principal_axes
 from fracture_mapper.geometry.vectors import dot
-from fracture_mapper.surfaces.facets.cells import Cells
-from fracture_mapper.surfaces.facets.surface import Surface
+from fracture_mapper.surfaces.facets.cells import PointCells
+from fracture_mapper.surfaces.facets.surface import CellSurface
 
 _SAMPLE = 50_000  # cells
 _STRAY = 10  # times the usual spacing; a cell so alone stands for no area
@@ -21,12 +21,12 @@ _NARROWEST = 3  # spacings
 _SMEAR = 8
 
 
-def least_width(cells: Cells, spacing: Floats) -> Floats:
+def least_width(cells: PointCells, spacing: Floats) -> Floats:
     """Of a face among cells of this spacing."""
     return np.maximum(_NARROWEST * spacing, _SMEAR * cells.pixel)
 
 
-def survey_of(surface: Surface) -> Facets:
+def survey_of(surface: CellSurface) -> Facets:
     """With no facets yet."""
     some = np.arange(0, len(surface), len(surface) // _SAMPLE + 1)
     cells, spacing = surface.cells, surface.spacing[some].astype(float)

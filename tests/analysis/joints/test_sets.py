@@ -5,7 +5,7 @@ import shapely
 from fracture_mapper import api
 from fracture_mapper.analysis.joints.directions import find_solved_sets
 from fracture_mapper.analysis.joints.mixture import Lines, Poles, find_mixture
-from fracture_mapper.analysis.joints.planes import Planes
+from fracture_mapper.analysis.joints.planes import TracePlanes
 from fracture_mapper.analysis.joints.sets import FACETS, SetPlane, find_joint_sets
 from fracture_mapper.geometry.poles import angle_between, normal
 from fracture_mapper.geometry.vectors import unit
@@ -102,7 +102,7 @@ def test_a_symmetric_wedge_on_benches_is_left_ambiguous(joints, benches):
 def test_scattered_poles_give_back_their_sets_and_concentration():
     random, means = np.random.default_rng(0), normal([88, 40, 65], [100, 200, 330])
     scattered = np.repeat(means, 200, axis=0) + random.normal(size=(600, 3)) / np.sqrt(60)
-    planes = Planes.unknown(660)
+    planes = TracePlanes.unknown(660)
     planes.pole[:] = unit(np.vstack([scattered, random.normal(size=(60, 3))]))
     planes.pole[:] *= random.choice([-1, 1], (660, 1))
     sets, _ = find_joint_sets(planes, np.zeros(660, int))
@@ -137,7 +137,7 @@ def test_lines_in_one_flat_face_never_solve_to_that_face():
 
 def test_a_set_of_flat_faces_does_not_thin_the_traces_of_an_upright_set():
     """A third of the traces run along steep ground, where a flat joint would leave the same."""
-    planes = Planes.unknown(30)
+    planes = TracePlanes.unknown(30)
     planes.line[:] = (1, 0, 0)
     planes.face[:] = normal(np.where(np.arange(30) < 10, 50, 5), 180)
     flat = SetPlane(normal(2, 0), FACETS, 40, 100, 2)
