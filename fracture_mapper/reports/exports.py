@@ -103,9 +103,11 @@ def write_dips(
                 f"{unknown} of the {len(layer)} rows of {own} have no plane, and were left out."
             )
     rows = [row for table in tables.values() for row in table.rows()]
-    titles = dict.fromkeys(t for table in tables.values() if len(table) for t in table.columns)
-    ordered = dict.fromkeys(sorted(titles, key=lambda title: title in _LAST_FOR_DIPS), str)
-    return _write_csv(progress, output, Layer.table(rows, ordered), "utf-8")
+    # Programs read the columns of traces and readings by their order, so all others follow those.
+    filled = sorted((own for own in tables if len(tables[own])), key=lambda own: own == "facets")
+    titles = [title for own in filled for title in tables[own].columns]
+    titles.sort(key=_LAST_FOR_DIPS.__contains__)
+    return _write_csv(progress, output, Layer.table(rows, dict.fromkeys(titles, str)), "utf-8")
 
 
 def _dips_table(result: Result, name: str, layer: Layer) -> Layer:

@@ -143,6 +143,16 @@ def test_the_exports_say_which_plane_is_which_and_where(result):
     assert {"J1", "J2", "J1 faces", "J3 faces"} <= names
 
 
+def test_faces_and_places_only_add_to_the_columns_that_programs_read_by_order(result):
+    table, output = result.with_name("compass.csv"), result.with_name("dips.csv")
+    table.write_text("dip,dip_direction\n44,178\n")
+    again(result, readings=table)
+    api.export(result, output, format="dips")
+    assert output.read_text().splitlines()[0] == (
+        "Dip,Dip Direction,Set,Reading,Length m,Face,Area m2,Source,X,Y,Z"
+    )
+
+
 def test_a_deleted_face_stays_out_and_cover_hides_faces_only_while_it_is_there(result):
     before = stored(result, "facets")
     execute(result, "DELETE FROM facets WHERE facet_id = 1")
