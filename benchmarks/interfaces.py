@@ -2,7 +2,9 @@
 
     python benchmarks/interfaces.py [MEGAPIXELS ...]
 
-The first two are cold starts. The API is timed in one process that has already used it once.
+The first two are cold starts. The API is timed in one process that has already used it once. Each
+run has an empty cache. A cloud has a point for every four of the image's pixels, and the photos
+together have half as many pixels.
 """
 
 from __future__ import annotations
@@ -10,18 +12,23 @@ from __future__ import annotations
 import os
 import sys
 import time
+from contextlib import chdir
 from pathlib import Path
-from tempfile import TemporaryDirectory
+from tempfile import TemporaryDirectory, mkdtemp
 
 from benchmarks.commands import COMMAND, ROOT, machine, mirrored, sharp_image, timed
+from benchmarks.face_ortho import write_cliff
 from fracture_mapper import api
+from tests.photos import Cliff
 
 QGIS = ROOT / ".qgis" / "run"
+CORNERS = "50,50 1000,150 1000,900 50,1000"
 # Each command with its input, its output and any other options.
 COMMANDS = (
     ("map", "image.tif", "map.gpkg", {}),
     ("detect", "image.tif", "probability.tif", {}),
     ("trace", "probability.tif", "traces.gpkg", {}),
+    ("follow", "traces.gpkg", "followed.gpkg", {"image": "image.tif"}),
     ("analyse", "traces.gpkg", "analysed.gpkg", {}),
     ("intensity", "map.gpkg", "intensity.gpkg", {}),
     ("scanline", "map.gpkg", "scanline.gpkg", {}),
@@ -33,6 +40,10 @@ COMMANDS = (
     ),
     ("report", "map.gpkg", "report.html", {}),
     ("export", "map.gpkg", "traces.dxf", {}),
+    ("reconstruct", "photos", "photos.laz", {"ortho": "photos.tif"}),
+    ("face-ortho", "cloud.laz", "face.tif", {}),
+    ("facets", "cloud.laz", "facets.gpkg", {}),
+    ("rectify", "image.tif", "flat.tif", {"corners": CORNERS, "width": 9, "height": 9}),
     ("enhance", "image.tif", "enhanced.tif", {}),
     ("segments", "probability.tif", "segments.gpkg", {}),
     ("tips", "probability.tif", "tips.gpkg", {}),
@@ -51,15 +62,34 @@ def use_plugin(profiles: Path) -> None:
     timed(QGIS, "qgis_process", "plugins", "enable", "fracture_mapper")
 
 
+def start_afresh(inputs: set[Path]) -> None:
+    for path in set(Path.cwd().iterdir()) - inputs:
+        path.unlink()
+    os.environ["FRACTURE_MAPPER_CACHE"] = mkdtemp(dir=Path.cwd().parent)
+
+
+def write_inputs(folder: Path, megapixels: float) -> None:
+    mirrored(folder / "image.tif", megapixels, sharp_image())
+    write_cliff(folder / "cloud.laz", round(megapixels * 1e6 / 4))
+    width = round((megapixels * 1e6 / 2 / 6 / 0.75) ** 0.5)
+    Cliff().photograph(folder / "photos", across=3, rows=2, size=(width, width * 3 // 4))
+
+
 def seconds(name: str, source: Path, output: Path, options: dict[str, object]) -> list[float]:
     flags = [part for key, value in options.items() for part in (f"--{key}", value)]
-    shell = timed(COMMAND, name, source, "-o", output, "--overwrite", *flags)
+    inputs = set(Path.cwd().iterdir())
+    start_afresh(inputs)
+    shell = timed(COMMAND, name, source, "-o", output, *flags)
     values = {"input": source, "output": output, **options}
     pairs = [f"{key.upper()}={value}" for key, value in values.items()]
-    qgis = timed(QGIS, "qgis_process", "run", f"fracturemapper:{name}", "--", *pairs)
+    start_afresh(inputs)
+    qgis = timed(
+        QGIS, "qgis_process", "run", f"fracturemapper:{name.replace('-', '')}", "--", *pairs
+    )
     for _ in range(2):
+        start_afresh(inputs)
         began = time.perf_counter()
-        getattr(api, name)(source, output, overwrite=True, **options)
+        getattr(api, name.replace("-", "_"))(source, output, **options)
     return [qgis.seconds, shell.seconds, time.perf_counter() - began]
 
 
@@ -69,13 +99,14 @@ def main() -> None:
         return
     print(machine())
     with TemporaryDirectory() as name:
-        folder = Path(name)
-        use_plugin(folder / "qgis")
+        use_plugin(Path(name) / "qgis")
         for megapixels in map(float, sys.argv[1:] or (1.23, 12.3)):
-            mirrored(folder / "image.tif", megapixels, sharp_image())
+            folder = Path(mkdtemp(dir=name))
+            write_inputs(folder, megapixels)
             print("| Command | qgis_process | Command line | API |")
             for command, source, output, options in COMMANDS:
-                times = seconds(command, folder / source, folder / output, options)
+                with chdir(folder):
+                    times = seconds(command, folder / source, folder / output, options)
                 print(f"| {command} |", " | ".join(f"{t:.1f}" for t in times), "|", flush=True)
 
 
