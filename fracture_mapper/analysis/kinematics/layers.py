@@ -20,7 +20,7 @@ from fracture_mapper.analysis.kinematics.joints import (
 )
 from fracture_mapper.analysis.kinematics.rules import Rules
 from fracture_mapper.analysis.kinematics.screening import Screening
-from fracture_mapper.analysis.kinematics.traces import TracePlanes, face_flags
+from fracture_mapper.analysis.kinematics.traces import ScreenedTraces, face_flags
 from fracture_mapper.analysis.kinematics.zones import LocalSlope
 from fracture_mapper.analysis.sets.ratings import RANDOM_SHARE
 from fracture_mapper.analysis.surface import Surface
@@ -99,7 +99,7 @@ def screen(
             "not screened."
         )
     cases = list(cases_of(sets, rules, direction))
-    traces = TracePlanes.of(result, local if local and given is None else overall)
+    traces = ScreenedTraces.of(result, local if local and given is None else overall)
     screening = Screening(rules, sets, cases, traces, overall, local, given is None, roofed)
     flags = traces.flags(rules, sets, cases)
     whole = {mode: result.by_fracture(values) for mode, values in flags.items()}
@@ -225,7 +225,7 @@ def _flagged(facets: Layer, flags: dict[str, Column]) -> Layer:
     return facets.with_columns(columns)
 
 
-def _stray_share(result: Result, traces: TracePlanes) -> float:
+def _stray_share(result: Result, traces: ScreenedTraces) -> float:
     """The share of the trace length that has neither a set nor a plane of its own."""
     lengths = shapely.length(result.frame.to_ground(result["traces"].geometry))
     stray = (traces.set_ids == 0) & np.isnan(traces.poles[:, 0])

@@ -18,7 +18,7 @@ import shapely
 from fracture_mapper.analysis.kinematics.cases import Case
 from fracture_mapper.analysis.kinematics.joints import JointSet
 from fracture_mapper.analysis.kinematics.rules import Rules, beyond, intersections, slides_alone
-from fracture_mapper.analysis.kinematics.traces import TracePlanes
+from fracture_mapper.analysis.kinematics.traces import ScreenedTraces
 from fracture_mapper.analysis.kinematics.zones import LocalSlope
 from fracture_mapper.core.arrays import Column, Floats
 from fracture_mapper.core.layers import Row
@@ -42,7 +42,7 @@ class Screening:
     rules: Rules
     sets: list[JointSet]
     cases: list[Case]
-    traces: TracePlanes
+    traces: ScreenedTraces
     slope: Floats  # the outward normal of the given slope, or of the DSM as a whole
     local: LocalSlope | None
     judge_locally: bool

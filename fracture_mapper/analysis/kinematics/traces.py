@@ -21,7 +21,7 @@ _MOST_PAIRED_POLES = 200
 
 
 @dataclass(frozen=True)
-class TracePlanes:
+class ScreenedTraces:
     set_ids: Indices  # -1 for a trace that was not measured
     poles: Floats  # NaN for one with no plane of its own
     slopes: Floats  # one for them all; or traces, places along each, 3, with NaN off the DSM
@@ -29,7 +29,7 @@ class TracePlanes:
     leaders: Flags  # one piece of each fracture
 
     @classmethod
-    def of(cls, result: Result, slope: Floats | LocalSlope) -> TracePlanes:
+    def of(cls, result: Result, slope: Floats | LocalSlope) -> ScreenedTraces:
         layer = result["traces"]
         set_ids, lines = np.ma.filled(layer["set_id"], -1), result.frame.to_ground(layer.geometry)
         poles = normal(layer["dip_deg"], layer["dip_direction_deg"])
@@ -120,7 +120,9 @@ def face_flags(
         whole = np.broadcast_to(overall, around.shape) if local.surface.slope else around
         slopes = np.stack([around, whole], axis=1)
     set_ids, poles = np.ma.getdata(faces["set_id"]), poles_of(faces)
-    planes = TracePlanes(set_ids, poles, slopes, np.empty((2, 0), int), np.ones(len(faces), bool))
+    planes = ScreenedTraces(
+        set_ids, poles, slopes, np.empty((2, 0), int), np.ones(len(faces), bool)
+    )
     return planes.flags(rules, sets, cases)
 
 
