@@ -6,12 +6,12 @@ Its tasks share nothing, so their answers do not depend on where or in what orde
 from __future__ import annotations
 
 import hashlib
-import zlib
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import cv2
 import numpy as np
+import zstandard
 from numpy.typing import NDArray
 from rasterio.windows import Window
 
@@ -137,13 +137,12 @@ class Detector:
         for index, probability in enumerate(() if maps is None else maps[: len(bands)]):
             bands[index] = cv2.LUT(cv2.convertScaleAbs(probability, alpha=CERTAIN), _STORED[index])
         np.copyto(bands, NODATA, where=~valid)
-        packer = zlib.compressobj(1, strategy=zlib.Z_RLE)
-        return packer.compress(bands.data) + packer.flush()
+        return zstandard.ZstdCompressor(1, write_checksum=True).compress(bands.data)
 
 
 def unpacked(packed: bytes, rows: int, columns: int) -> NDArray[np.uint8]:
     """A tile's stored values: bands, by rows, by columns."""
-    return np.frombuffer(zlib.decompress(packed), np.uint8).reshape(-1, rows, columns)
+    return np.frombuffer(zstandard.decompress(packed), np.uint8).reshape(-1, rows, columns)
 
 
 def _predict(backend: Backend, tiles: list[Pixels]) -> list[Maps]:

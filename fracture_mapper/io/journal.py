@@ -18,6 +18,7 @@ from fracture_mapper import __version__
 from fracture_mapper.io.places import cache_folder
 
 _KEPT_SECONDS = 14 * 24 * 3600
+_FORMAT = f"{__version__} zstd"  # a journal that was packed another way is not opened
 
 
 class Journal:
@@ -26,7 +27,7 @@ class Journal:
         self.reused = 0
         self._database: sqlite3.Connection | None = None
         self._folder = cache_folder()
-        self._name = identity and hashlib.sha256(f"{__version__} {identity}".encode()).hexdigest()
+        self._name = identity and hashlib.sha256(f"{_FORMAT} {identity}".encode()).hexdigest()
         if not self._name:
             return
         with suppress(OSError, sqlite3.Error):
