@@ -57,7 +57,7 @@ class Tally:
 
     def scores(self, threshold: float) -> dict[str, float | None]:
         right, wrong, found, missed = self.traced.tolist()
-        precision, recall = _ratio(right, right + wrong), _ratio(found, found + missed)
+        precision, recall = _score(right, right + wrong), _score(found, found + missed)
         return {
             "trace_f1": _harmonic(precision, recall),
             "trace_precision": precision,
@@ -70,31 +70,31 @@ class Tally:
         """As in the MSEM paper, precision, recall and F1 are means over rock and fracture."""
         (tn, fp), (fn, tp) = ((int(row[:cut].sum()), int(row[cut:].sum())) for row in self.levels)
         total = tn + fp + fn + tp
-        precision, recall = _ratio(tp, tp + fp), _ratio(tp, tp + fn)
-        specificity = _ratio(tn, tn + fp)
+        precision, recall = _score(tp, tp + fp), _score(tp, tp + fn)
+        specificity = _score(tn, tn + fp)
         mean_precision, mean_recall = (
-            (precision + _ratio(tn, tn + fn)) / 2,
+            (precision + _score(tn, tn + fn)) / 2,
             (recall + specificity) / 2,
         )
-        iou_fracture, iou_rock = _ratio(tp, tp + fp + fn), _ratio(tn, tn + fp + fn)
-        by_chance = _ratio((tp + fp) * (tp + fn) + (tn + fn) * (tn + fp), total**2)
+        iou_fracture, iou_rock = _score(tp, tp + fp + fn), _score(tn, tn + fp + fn)
+        by_chance = _score((tp + fp) * (tp + fn) + (tn + fn) * (tn + fp), total**2)
         rock, fracture = self.levels[:, ::-1]
         precisions = fracture.cumsum() / np.maximum((rock + fracture).cumsum(), 1)
         return {
-            "accuracy": _ratio(tp + tn, total),
+            "accuracy": _score(tp + tn, total),
             "mpa": mean_recall,
             "miou": (iou_fracture + iou_rock) / 2,
             "precision": mean_precision,
             "recall": mean_recall,
             "f1": _harmonic(mean_precision, mean_recall),
-            "kappa": _ratio(_ratio(tp + tn, total) - by_chance, 1 - by_chance),
+            "kappa": _score(_score(tp + tn, total) - by_chance, 1 - by_chance),
             "iou_fracture": iou_fracture,
             "iou_rock": iou_rock,
             "precision_fracture": precision,
             "recall_fracture": recall,
             "f1_fracture": _harmonic(precision, recall),
             "specificity": specificity,
-            "pixel_ap": _ratio(float(precisions @ fracture), tp + fn),
+            "pixel_ap": _score(float(precisions @ fracture), tp + fn),
         }
 
 
@@ -106,9 +106,10 @@ def averaged(folds: list[dict[str, Any]]) -> dict[str, Any]:
     return {key: mean(values) if values else None for key, values in known.items()}
 
 
-def _ratio(part: float, whole: float) -> float:
+def _score(part: float, whole: float) -> float:
+    """A model that marks nothing scores 0; NULL would drop out of a mean."""
     return part / whole if whole else 0.0
 
 
 def _harmonic(first: float, second: float) -> float:
-    return _ratio(2 * first * second, first + second)
+    return _score(2 * first * second, first + second)

@@ -1,4 +1,4 @@
-"""`face-ortho`: a cloud is surveyed, projected, rendered, and written as two rasters."""
+"""`face-ortho`: a cloud is sampled, projected, rendered, and written as two rasters."""
 
 from __future__ import annotations
 
@@ -22,9 +22,9 @@ from fracture_mapper.io.clouds import Cloud, open_cloud
 from fracture_mapper.io.face_tags import FACE_CRS, SHADE, RecordedFrame
 from fracture_mapper.io.rasters import COLOURS, HEIGHTS, MAX_SIDE, create_raster
 from fracture_mapper.io.vectors import read_lines
+from fracture_mapper.surfaces.cloud_sample import take_sample
 from fracture_mapper.surfaces.rendering import TILE, PointTiles, sort_into_tiles
 from fracture_mapper.surfaces.shading import COLOUR, choose_shading
-from fracture_mapper.surfaces.survey import take_survey
 from fracture_mapper.surfaces.triangles import mesh_detail
 from fracture_mapper.surfaces.unrolling import fit_sweep
 from fracture_mapper.surfaces.view import FaceView, flat_view, unrolled_view
@@ -62,13 +62,13 @@ def face_ortho(
     _check_reference(job, cloud, bool(face or along), bool(pixel_size))
     line = _read_line(job, along, cloud) if along else None
     with job.part(0.0, 0.25):
-        survey = take_survey(job, cloud)
-    shading = choose_shading(survey, shade)
+        sample = take_sample(job, cloud)
+    shading = choose_shading(sample, shade)
     if line is None:
-        view = flat_view(job, survey, plane)
+        view = flat_view(job, sample, plane)
     else:
-        unrolling = fit_sweep(job, survey, survey.in_metres(line)[:, :2], chainage or 0.0, wall)
-        view, wall = unrolled_view(survey, unrolling.sweep, unrolling.depths), unrolling.wall
+        unrolling = fit_sweep(job, sample, sample.in_metres(line)[:, :2], chainage or 0.0, wall)
+        view, wall = unrolled_view(sample, unrolling.sweep, unrolling.depths), unrolling.wall
     if cloud.mesh:
         view = replace(view, spacing=mesh_detail(cloud.mesh, view, shading))
     pixel_size = _checked_pixel_size(job, cloud, view, pixel_size)

@@ -9,7 +9,7 @@ import numpy as np
 from fracture_mapper.core.arrays import Floats
 from fracture_mapper.core.errors import InputError
 from fracture_mapper.io.clouds import Points
-from fracture_mapper.surfaces.survey import Survey
+from fracture_mapper.surfaces.cloud_sample import CloudSample
 
 COLOUR, INTENSITY, RELIEF = "colour", "intensity", "relief"
 _GREYS = (30, 225)  # of the darkest and the lightest intensity, but for one point in a hundred
@@ -34,15 +34,15 @@ class Shading:
         return np.clip((values - self.black) * (255 / (self.white - self.black)), 0, 255)
 
 
-def choose_shading(survey: Survey, wanted: str) -> Shading:
+def choose_shading(sample: CloudSample, wanted: str) -> Shading:
     """The first of colour, intensity and relief that the cloud has, unless another is wanted."""
-    cloud = survey.cloud
-    if survey.brightest and wanted in ("auto", COLOUR):
+    cloud = sample.cloud
+    if sample.brightest and wanted in ("auto", COLOUR):
         if cloud.mesh:
             cloud.mesh.require_textures(cloud.path)
         # LAS should hold 16-bit colours but often holds 8-bit ones, and PLY may hold 0 to 1.
-        return Shading(COLOUR, 0, next((n for n in (1, 255, 4095) if survey.brightest <= n), 65535))
-    low, high = np.quantile(survey.intensities, [0.01, 0.99]) if len(survey.intensities) else (0, 0)
+        return Shading(COLOUR, 0, next((n for n in (1, 255, 4095) if sample.brightest <= n), 65535))
+    low, high = np.quantile(sample.intensities, [0.01, 0.99]) if len(sample.intensities) else (0, 0)
     if high > low and wanted in ("auto", INTENSITY):
         step = (high - low) / (_GREYS[1] - _GREYS[0])
         return Shading(INTENSITY, low - step * _GREYS[0], low + step * (255 - _GREYS[0]))

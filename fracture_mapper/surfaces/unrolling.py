@@ -19,7 +19,7 @@ from fracture_mapper.core.errors import InputError, OptionError
 from fracture_mapper.core.progress import Progress
 from fracture_mapper.geometry.sweep import Curve, Sweep, beside_line
 from fracture_mapper.geometry.vectors import cross, dot, norm, unit
-from fracture_mapper.surfaces.survey import LEAST_LEAN, Survey, is_steep, is_wall
+from fracture_mapper.surfaces.cloud_sample import LEAST_LEAN, CloudSample, is_steep, is_wall
 
 LEFT, RIGHT, TUNNEL = "left", "right", "tunnel"
 _FEWEST_POINTS = 100
@@ -40,30 +40,30 @@ class Unrolling:
 
 
 def fit_sweep(
-    progress: Progress, survey: Survey, line: Floats, chainage: float, wall: str | None
+    progress: Progress, sample: CloudSample, line: Floats, chainage: float, wall: str | None
 ) -> Unrolling:
-    """`line` is in the survey's metres, and starts at `chainage`."""
-    points, normals = survey.surface
-    plan, reach = _plan(survey, shapely.LineString(line), chainage)
+    """`line` is in the sample's metres, and starts at `chainage`."""
+    points, normals = sample.surface
+    plan, reach = _plan(sample, shapely.LineString(line), chainage)
     along, section = beside_line(plan, points)
     kept = np.abs(dot(normals, unit(plan.at(along, 1)))) < _ACROSS  # so none beyond its ends
     points, normals, along, section = (own[kept] for own in (points, normals, along, section))
     if len(points) < _FEWEST_POINTS:
-        raise _not_beside(survey)
+        raise _not_beside(sample)
     graded = _with_gradient(plan, along, section[:, 1], reach)
     under_roof = beside_line(graded, points)[1]
     if wall == TUNNEL or (not wall and _is_tunnel(under_roof)):
         own = is_steep(normals) | (under_roof[:, 1] > _middle(under_roof)[1])  # all but the floor
-        return _unrolling(Sweep(graded, _arch(survey, under_roof[own])), TUNNEL, points[own])
+        return _unrolling(Sweep(graded, _arch(sample, under_roof[own])), TUNNEL, points[own])
     own = is_wall(normals)
     between = _between_walls(along[own], section[own])
     if not _has_two_walls(section[own] - (between, 0)):
-        wall = _side_of_rock(progress, survey, section, own, wall)
+        wall = _side_of_rock(progress, sample, section, own, wall)
     elif wall:
         own &= (section[:, 0] < between) == (wall == LEFT)
     else:
         raise OptionError(
-            f"{survey.cloud.path} has a wall on each side; choose one with --wall left or --wall "
+            f"{sample.cloud.path} has a wall on each side; choose one with --wall left or --wall "
             "right, as seen along the line, or give --wall tunnel."
         )
     if wall == RIGHT:  # seen from outside, it runs the other way
@@ -78,9 +78,9 @@ def _unrolling(sweep: Sweep, wall: str, points: Floats) -> Unrolling:
     return Unrolling(sweep, wall, (low - margin, high + margin))
 
 
-def _plan(survey: Survey, line: shapely.LineString, chainage: float) -> tuple[Curve, float]:
+def _plan(sample: CloudSample, line: shapely.LineString, chainage: float) -> tuple[Curve, float]:
     """The line beside the cloud with its corners rounded, and how far the wall is from it."""
-    points, normals = survey.surface
+    points, normals = sample.surface
     wall = points[is_wall(normals)]
     wall = wall[:: len(wall) // 4000 + 1]
     places = shapely.points(wall[:, :2])
@@ -88,7 +88,7 @@ def _plan(survey: Survey, line: shapely.LineString, chainage: float) -> tuple[Cu
     beside = (along > 0) & (along < line.length)
     distances = shapely.distance(line, places[beside])
     if beside.sum() < _FEWEST_POINTS or distances.min() > np.ptp(wall, axis=0).max():
-        raise _not_beside(survey)
+        raise _not_beside(sample)
     wall, along = wall[beside], along[beside]
     reach = max(float(np.quantile(distances, 0.9)), float(np.ptp(wall[:, 2])) / 4, 1e-3)
     start, stop = max(along.min() - reach, 0), min(along.max() + reach, line.length)
@@ -103,14 +103,14 @@ def _plan(survey: Survey, line: shapely.LineString, chainage: float) -> tuple[Cu
         if np.nanquantile(scale, 0.01) >= _LEAST_SCALE:
             return plan, reach
     raise InputError(
-        f"The line of --along bends too tightly for how far it is from {survey.cloud.path}; draw "
+        f"The line of --along bends too tightly for how far it is from {sample.cloud.path}; draw "
         "it closer to the wall, or unroll each side of the corner apart."
     )
 
 
-def _not_beside(survey: Survey) -> InputError:
+def _not_beside(sample: CloudSample) -> InputError:
     return InputError(
-        f"The line of --along does not run beside {survey.cloud.path}; draw it along the cut or "
+        f"The line of --along does not run beside {sample.cloud.path}; draw it along the cut or "
         "the tunnel, in the same coordinates."
     )
 
@@ -158,7 +158,7 @@ def _squared(section: Floats) -> Floats:
     return np.asarray((section - _middle(section)) / np.maximum(size / 2, 1e-9))
 
 
-def _arch(survey: Survey, section: Floats) -> Curve:
+def _arch(sample: CloudSample, section: Floats) -> Curve:
     """From the foot of the left wall to that of the right, by distance from the crown."""
     middle = _middle(section)
     angles, radii = np.arctan2(*(section - middle).T), norm(section - middle)
@@ -168,14 +168,14 @@ def _arch(survey: Survey, section: Floats) -> Curve:
     filled = np.intersect1d(sector, np.arange(1, _SECTORS + 1))
     if len(filled) < _SECTORS / 2 or _in_the_way(section) > 0.2 or not first < 0 < last:
         raise InputError(
-            f"{survey.cloud.path} does not arch over the line; give --wall left or --wall right."
+            f"{sample.cloud.path} does not arch over the line; give --wall left or --wall right."
         )
     radius = ndimage.median(radii, sector, filled)
     radius = np.interp(edges, (edges[filled - 1] + edges[filled]) / 2, radius)
     outline = middle + radius[:, None] * np.column_stack([np.sin(edges), np.cos(edges)])
     smooth = Curve.through(_smoothed(_evenly(outline, 400), _SECTION_BENDS), 0, 1)
     points = _evenly(smooth.at(np.linspace(0, 1, 1000)), _KNOTS_A_BEND * _SECTION_BENDS)
-    distances = np.append(0, np.cumsum(norm(np.diff(points, axis=0))))
+    distances = np.linspace(0, shapely.LineString(points).length, len(points))
     crown = np.interp(0, np.arctan2(*(points - middle).T), distances)
     return Curve.through(points, -crown, distances[-1] - crown)
 
@@ -210,10 +210,10 @@ def _has_two_walls(section: Floats) -> bool:
 
 
 def _side_of_rock(
-    progress: Progress, survey: Survey, section: Floats, steep: Flags, given: str | None
+    progress: Progress, sample: CloudSample, section: Floats, steep: Flags, given: str | None
 ) -> str:
     """The ground rises toward it, unless it overhangs. Seen from the wrong side, nothing slides."""
-    spread, path = np.cov(section.T), survey.cloud.path
+    spread, path = np.cov(section.T), sample.cloud.path
     lean = spread[0, 1] / spread[1, 1]
     rising, other = (LEFT, RIGHT) if lean < 0 else (RIGHT, LEFT)
     if abs(lean) < LEAST_LEAN:

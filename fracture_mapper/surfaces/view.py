@@ -1,6 +1,6 @@
 """A view is how a cloud is seen face on: the plane or the sweep, the extent, and the detail.
 
-All of it is settled from a survey, so the cloud itself is never held.
+All of it is settled from a sample, so the cloud itself is never held.
 """
 
 from __future__ import annotations
@@ -17,7 +17,13 @@ from fracture_mapper.core.progress import Progress
 from fracture_mapper.geometry.poles import exact_orientation_text, face_axes, facing, principal_axes
 from fracture_mapper.geometry.sweep import Sweep
 from fracture_mapper.io.clouds.mesh import in_batches
-from fracture_mapper.surfaces.survey import LEAST_LEAN, NEIGHBOURS, Survey, is_wall, with_normals
+from fracture_mapper.surfaces.cloud_sample import (
+    LEAST_LEAN,
+    NEIGHBOURS,
+    CloudSample,
+    is_wall,
+    with_normals,
+)
 
 
 @dataclass(frozen=True)
@@ -43,20 +49,22 @@ class FaceView:
         return np.column_stack([back, self.origin + back[:, :2] @ zero])
 
 
-def flat_view(progress: Progress, survey: Survey, face: tuple[float, float] | None) -> FaceView:
-    face, guessed = (face, False) if face else _fitted_face(progress, survey)
+def flat_view(
+    progress: Progress, sample: CloudSample, face: tuple[float, float] | None
+) -> FaceView:
+    face, guessed = (face, False) if face else _fitted_face(progress, sample)
     axes = face_axes(*face)
     low, high, spacing = _extent(
-        survey, survey.points @ axes[:2].T, f"from {face[0]:g}/{face[1]:g}"
+        sample, sample.points @ axes[:2].T, f"from {face[0]:g}/{face[1]:g}"
     )
-    return FaceView(survey.origin, axes @ survey.to_metres, low, high, spacing, face, guessed)
+    return FaceView(sample.origin, axes @ sample.to_metres, low, high, spacing, face, guessed)
 
 
-def unrolled_view(survey: Survey, sweep: Sweep, depths: tuple[float, float]) -> FaceView:
-    seen = _unrolled(sweep, depths, survey.points)
-    spacing = _extent(survey, seen[np.isfinite(seen[:, 2]), :2], "along the line")[2]
+def unrolled_view(sample: CloudSample, sweep: Sweep, depths: tuple[float, float]) -> FaceView:
+    seen = _unrolled(sweep, depths, sample.points)
+    spacing = _extent(sample, seen[np.isfinite(seen[:, 2]), :2], "along the line")[2]
     low, high = np.transpose([(curve.start, curve.stop) for curve in (sweep.line, sweep.section)])
-    return FaceView(survey.origin, survey.to_metres, low, high, spacing, sweep=sweep, depths=depths)
+    return FaceView(sample.origin, sample.to_metres, low, high, spacing, sweep=sweep, depths=depths)
 
 
 def steep_plane(points: Floats) -> tuple[Floats, bool]:
@@ -69,17 +77,17 @@ def _unrolled(sweep: Sweep, depths: tuple[float, float], points: Floats) -> Floa
     return np.where((seen[:, 2:] >= depths[0]) & (seen[:, 2:] <= depths[1]), seen, np.nan)
 
 
-def _extent(survey: Survey, seen: Floats, how: str) -> tuple[Floats, Floats, float]:
+def _extent(sample: CloudSample, seen: Floats, how: str) -> tuple[Floats, Floats, float]:
     """The corners around the sample as it is seen, and the spacing of the cloud's points."""
     seen = np.unique(seen, axis=0)
     low, high = np.quantile(seen, [0.001, 0.999], axis=0) if len(seen) else np.zeros((2, 2))
     if len(seen) <= NEIGHBOURS or np.min(high - low) <= 1e-4 * np.max(high - low):
         raise InputError(
-            f"{survey.cloud.path} covers no area when seen {how}; check the cloud, and --face or "
+            f"{sample.cloud.path} covers no area when seen {how}; check the cloud, and --face or "
             "--along if you gave it."
         )
     reach = np.median(KDTree(seen).query(seen[::8], [NEIGHBOURS + 1])[0])
-    spacing = float(reach) * math.sqrt(math.pi / NEIGHBOURS * len(survey.points) / survey.count)
+    spacing = float(reach) * math.sqrt(math.pi / NEIGHBOURS * len(sample.points) / sample.count)
     margin = (high - low) / 4
     return low - margin, high + margin, spacing
 
@@ -95,15 +103,15 @@ def _wall_plane(points: Floats, normals: Floats) -> tuple[Floats, bool]:
     return axes[0], bool(extents[0] > 0.4 * extents[1])
 
 
-def _fitted_face(progress: Progress, survey: Survey) -> tuple[tuple[float, float], bool]:
+def _fitted_face(progress: Progress, sample: CloudSample) -> tuple[tuple[float, float], bool]:
     """The plane of the wall, and whether its outside is a guess."""
-    (pole, is_bent), path = _wall_plane(*survey.surface), survey.cloud.path
+    (pole, is_bent), path = _wall_plane(*sample.surface), sample.cloud.path
     if is_bent:
         progress.warn(
             f"{path} is far from one plane, so parts of it are seen at a slant; unroll it with "
             "--along, or cut it into faces and give --face for each."
         )
-    outward, guessed = _outside(survey, pole)
+    outward, guessed = _outside(sample, pole)
     dip, direction = (round(float(angle), 1) for angle in facing(outward))
     if guessed:
         other = round(180 - dip, 1), round((direction + 180) % 360, 1)
@@ -115,13 +123,13 @@ def _fitted_face(progress: Progress, survey: Survey) -> tuple[tuple[float, float
     return (dip, direction % 360), guessed
 
 
-def _outside(survey: Survey, pole: Floats) -> tuple[Floats, bool]:
+def _outside(sample: CloudSample, pole: Floats) -> tuple[Floats, bool]:
     """The end of a wall's pole that points into the air, and whether that is a guess."""
-    points, mesh = survey.surface[0], survey.cloud.mesh
+    points, mesh = sample.surface[0], sample.cloud.mesh
     lean = np.cov(points @ (pole * (1, 1, 0)), points[:, 2])
     guessed = False
-    if survey.viewpoint is not None:
-        side = survey.viewpoint @ pole
+    if sample.viewpoint is not None:
+        side = sample.viewpoint @ pole
     elif abs(pole[2]) > 0.5:
         side = pole[2]
     else:  # the ground comes forward as it gets lower

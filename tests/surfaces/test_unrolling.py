@@ -6,7 +6,7 @@ import pytest
 
 from fracture_mapper.core.progress import Progress
 from fracture_mapper.io.clouds import Cloud
-from fracture_mapper.surfaces.survey import Survey
+from fracture_mapper.surfaces.cloud_sample import CloudSample
 from fracture_mapper.surfaces.unrolling import fit_sweep
 from tests.slopes import SITE
 from tests.tunnels import Bend, Horseshoe
@@ -54,10 +54,10 @@ def test_the_sweep_lies_on_the_rock_and_gives_its_points_back(rock, other, verti
     own = rock.cloud(8000)[0] - SITE
     points = own if other is None else np.vstack([own, other - SITE])
     cloud = Cloud(Path("rock.laz"), len(points), None, lambda: iter(()))
-    survey = Survey(cloud, len(points), SITE, np.eye(3), points, 0, np.empty(0))
+    sample = CloudSample(cloud, len(points), SITE, np.eye(3), points, 0, np.empty(0))
     chainage = np.linspace(-1, rock.length + 1, vertices)
     line = (rock.beside(chainage, aside, 0 * chainage) - SITE)[:, :2]
-    fitted = fit_sweep(Progress(), survey, line, 0, None)
+    fitted = fit_sweep(Progress(), sample, line, 0, None)
     unrolled = fitted.sweep.unroll(own)
     seen = np.isfinite(unrolled).all(axis=1)
     assert fitted.wall == wall

@@ -1,4 +1,4 @@
-"""A survey is a random sample of a cloud, from which its view and its shades are settled."""
+"""A random sample of a cloud, from which its view and its shades are settled."""
 
 from __future__ import annotations
 
@@ -26,7 +26,7 @@ _LEAST_STEEP_SHARE = 0.15
 
 
 @dataclass(frozen=True, eq=False)
-class Survey:
+class CloudSample:
     cloud: Cloud
     count: int  # of the cloud's usable points
     origin: Floats  # one of its middle places, in its own coordinates
@@ -67,19 +67,19 @@ def is_wall(normals: Floats) -> Flags:
     return steep if steep.mean() >= _LEAST_STEEP_SHARE else np.ones_like(steep)
 
 
-def take_survey(progress: Progress, cloud: Cloud) -> Survey:
+def take_sample(progress: Progress, cloud: Cloud) -> CloudSample:
     intensities: Floats = np.empty(0)
     if mesh := cloud.mesh:
         places = mesh.sample(np.arange(len(mesh.triangles)), _SAMPLE / mesh.areas.sum())
-        sample = np.vstack([blended(mesh.corners(some), weights) for some, weights in places])
+        xyz = np.vstack([blended(mesh.corners(some), weights) for some, weights in places])
         count = len(mesh.vertices)
         brightest = 255.0 if mesh.textures else _brightest([mesh.colours])
     else:
-        sample, count, brightest, intensities = _sampled(progress, cloud)
-    origin = np.median(sample, axis=0)
+        xyz, count, brightest, intensities = _sampled(progress, cloud)
+    origin = np.median(xyz, axis=0)
     to_metres = cloud.to_metres(origin)
-    points = (sample - origin) @ to_metres.T
-    return Survey(cloud, count, origin, to_metres, points, brightest, intensities)
+    points = (xyz - origin) @ to_metres.T
+    return CloudSample(cloud, count, origin, to_metres, points, brightest, intensities)
 
 
 def _sampled(progress: Progress, cloud: Cloud) -> tuple[Floats, int, float, Floats]:
@@ -99,8 +99,8 @@ def _sampled(progress: Progress, cloud: Cloud) -> tuple[Floats, int, float, Floa
     is_grey = not any(np.ptp(some.rgb, axis=1).any() for some in samples if some.rgb is not None)
     is_copy = is_grey and len(np.unique(intensities)) > 1
     brightest = top if _brightest([some.rgb for some in samples]) and not is_copy else 0.0
-    sample = np.vstack([some.xyz for some in samples])
-    return sample, count, brightest, intensities
+    xyz = np.vstack([some.xyz for some in samples])
+    return xyz, count, brightest, intensities
 
 
 def _brightest(parts: list[Floats | None]) -> float:
