@@ -65,15 +65,27 @@ def _may_have_gpu() -> bool:
 def open_backend(model: Model, wanted: str, shape: tuple[int, int]) -> Backend:
     if not model.card and wanted not in ("auto", "cpu"):
         raise DeviceError(f"{model.path} was not made by train, so it runs only with --device cpu.")
-    device = choose_device(wanted) if model.card else "cpu"
-    on_cpu = partial(_on_cpu, model, shape)
+    try:
+        on_gpu = _on_gpu(model, wanted, shape) if model.card else None
+    except (ImportError, OSError, RuntimeError) as error:  # a broken torch, or a GPU that is busy
+        if wanted != "auto":
+            raise
+        backend, cause = FallingBack(_on_cpu(model, shape), []), str(error).partition("\n")[0]
+        backend.note(f"The GPU cannot be used ({cause.rstrip('.')})")
+        return backend
+    return on_gpu or _on_cpu(model, shape)
+
+
+def _on_gpu(model: Model, wanted: str, shape: tuple[int, int]) -> Backend | None:
+    device = choose_device(wanted)
     if device == "cpu":
-        return on_cpu()
+        return None
     from fracture_mapper.models.conversion import load_network
     from fracture_mapper.models.gpu import TorchBackend
     from fracture_mapper.models.networks import Probabilities
 
     on_gpu = partial(TorchBackend, Probabilities(load_network(model)), device, shape)
+    on_cpu = partial(_on_cpu, model, shape)
     return FallingBack(on_gpu(half=True), [on_gpu, on_cpu] if wanted == "auto" else [on_gpu])
 
 
@@ -108,5 +120,8 @@ class FallingBack:
             if not self._others:
                 raise error
             self._current = self._others.pop(0)()
-            self.description, cause = self._current.description, str(error).rpartition("; ")[0]
-            self.changes.append(f"{cause}, so detection went on with {self.description}.")
+            self.description = self._current.description
+            self.note(str(error).rpartition("; ")[0])
+
+    def note(self, cause: str) -> None:
+        self.changes.append(f"{cause}, so detection went on with {self.description}.")

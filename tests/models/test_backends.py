@@ -157,3 +157,15 @@ def test_auto_ends_on_the_cpu_and_says_why(detect_on):
 def test_a_gpu_that_was_asked_for_and_fails_is_an_error(detect_on):
     with pytest.raises(DeviceError, match="no kernel image"):
         detect_on(Unsupported(), "cuda")
+
+
+@pytest.mark.parametrize("fault", [RuntimeError("device is busy"), OSError("no c10.dll")])
+def test_auto_does_without_a_gpu_that_cannot_be_opened(fault, tmp_path, monkeypatch):
+    def fail(_):
+        raise fault
+
+    monkeypatch.setattr(backends, "choose_device", fail)
+    image = write_raster(tmp_path / "rock.tif", drawn_rock(200)[0])
+    summary = api.detect(image, tmp_path / "p.tif")
+    assert "OpenVINO" in summary["device"]
+    assert str(fault) in summary["warnings"][0]
