@@ -33,7 +33,7 @@ _QGIS_VARIABLES = (
     "MPLBACKEND",
 )
 # Set to QGIS's own list, these would hide the system's, which has a company's proxy in it.
-_CERTIFICATES = ("SSL_CERT_FILE", "SSL_CERT_DIR", "CURL_CA_BUNDLE", "REQUESTS_CA_BUNDLE")
+CERTIFICATES = ("SSL_CERT_FILE", "SSL_CERT_DIR", "CURL_CA_BUNDLE", "REQUESTS_CA_BUNDLE")
 _SEARCH_PATHS = ("PATH", "LD_LIBRARY_PATH", "DYLD_LIBRARY_PATH", "DYLD_FALLBACK_LIBRARY_PATH")
 
 
@@ -48,7 +48,7 @@ def clean_environment() -> dict[str, str]:
     for name in kept.keys() & _SEARCH_PATHS:
         folders = kept[name].split(os.pathsep)
         kept[name] = os.pathsep.join(f for f in folders if f and not _belongs_to_qgis(Path(f)))
-    for name in kept.keys() & _CERTIFICATES:
+    for name in kept.keys() & CERTIFICATES:
         if _came_with_qgis(Path(kept[name])):
             del kept[name]
     return kept

@@ -29,7 +29,7 @@ _INSTALLER = f"run “{INSTALLER_TITLE}” (fracturemapper:installengine) in the
 
 def home() -> Path:
     """The engine's folder: in the QGIS profile, where an upgrade of the plugin leaves it alone."""
-    return Path(QgsApplication.qgisSettingsDirPath()) / "fracture-engine"
+    return Path(QgsApplication.qgisSettingsDirPath()).absolute() / "fracture-engine"
 
 
 def register(python: Path, pins: Sequence[str] = ()) -> None:

@@ -10,11 +10,12 @@ import os
 import re
 import shutil
 import sys
-import tempfile
+import uuid
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
+from urllib.request import getproxies
 
 from qgis.core import (
     QgsNetworkAccessManager,
@@ -27,12 +28,17 @@ from qgis.core import (
     QgsProcessingParameterDefinition,
     QgsProcessingParameterFile,
 )
-from qgis.PyQt.QtCore import QDir, QLockFile
-from qgis.PyQt.QtNetwork import QNetworkProxy, QSslConfiguration
+from qgis.PyQt.QtCore import QDir, QLockFile, QUrl
+from qgis.PyQt.QtNetwork import (
+    QNetworkProxy,
+    QNetworkProxyFactory,
+    QNetworkProxyQuery,
+    QSslConfiguration,
+)
 
 from ..operations.mapping import DOCTOR
 from . import cpp_runtime, engine, machine
-from .child import Child, clean_environment
+from .child import CERTIFICATES, Child, clean_environment
 from .copies import Algorithm
 from .names import TAGS
 from .parameters import ANY_FILE
@@ -45,6 +51,7 @@ _EXTRAS = {
 # The names of what differs from one build of PyTorch to another begin with these.
 _OF_A_BUILD = ("torch", "triton", "nvidia-", "cuda-")
 _DOWNLOADS = "downloads"
+_OUTSIDE = "https://qgis.org"  # never contacted; it stands for any address beyond a company's own
 _WINDOWS = sys.platform == "win32"
 
 
@@ -124,8 +131,10 @@ def install(pins: Sequence[str], feedback: QgsProcessingFeedback) -> Path:
     lock.setStaleLockTime(0)  # stale only once its process has gone
     if not lock.tryLock():
         raise QgsProcessingException("The engine is being installed already; wait for that to end.")
-    folder = Path(tempfile.mkdtemp(prefix="env-", dir=engine.home()))
+    # Not mkdtemp: made by a QGIS that was run as an administrator, it would be closed to the user.
+    folder = engine.home() / f"env-{uuid.uuid4().hex[:8]}"
     try:
+        folder.mkdir()
         python = _build(folder, request, pins, QgsProcessingMultiStepFeedback(4, feedback))
     except BaseException:
         _remove(folder)
@@ -146,21 +155,21 @@ def _remove(folder: Path) -> None:
 def _build(
     folder: Path, request: str, pins: Sequence[str], steps: QgsProcessingMultiStepFeedback
 ) -> Path:
-    uv = _fetch_uv(steps)
+    uv = [_fetch_uv(steps), f"--directory={engine.home()}"]  # away from any project's settings
     environment = {
-        **_qgis_proxy(),
+        **_proxy(),
         "UV_SYSTEM_CERTS": "true",  # behind a company's proxy, no others are trusted
         "UV_PYTHON_INSTALL_DIR": str(engine.home() / "python"),
         "UV_CACHE_DIR": str(engine.home() / _DOWNLOADS),
         **clean_environment(),
     }
     steps.setCurrentStep(1)
-    create = [uv, "venv", "--no-project", "--allow-existing", "--python", request]
-    _run("Creating the environment", [*create, str(folder)], environment, steps)
+    create = [*uv, "venv", "--no-project", "--allow-existing", "--python", request, str(folder)]
+    _create(create, environment, steps)
 
     steps.setCurrentStep(2)
     python = folder / ("Scripts/python.exe" if _WINDOWS else "bin/python")
-    pip = [uv, "pip", "install", f"--python={python}", "--compile-bytecode", "--only-binary=:all:"]
+    pip = [*uv, "pip", "install", f"--python={python}", "--compile-bytecode", "--only-binary=:all:"]
     entries = _entries(pins)
     build = _torch_build(steps) if TORCH in pins else None
     hashed = [entry for entry in entries if not (build and entry.startswith(_OF_A_BUILD))]
@@ -179,6 +188,22 @@ def _build(
     steps.setProgressText("Testing the engine")
     engine.call(python, DOCTOR, {}, steps)
     return python
+
+
+def _create(
+    command: Sequence[str], environment: Mapping[str, str], feedback: QgsProcessingFeedback
+) -> None:
+    """On Windows, a Python that is there already is the last resort.
+
+    Anaconda's has a C++ runtime beside it, which is loaded in place of ours however old it is.
+    """
+    if _WINDOWS:
+        try:
+            return _run("Fetching Python", [*command, "--managed-python"], environment, feedback)
+        except QgsProcessingException:
+            if feedback.isCanceled():
+                raise
+    return _run("Creating the environment", command, environment, feedback)
 
 
 def _entries(pins: Sequence[str]) -> list[str]:
@@ -214,7 +239,7 @@ def _fetch_uv(feedback: QgsProcessingFeedback) -> str:
     pip = [_qgis_python(), "-m", "pip", "install", "--disable-pip-version-check", "--no-user"]
     pip += ["--no-cache-dir", "--target", str(folder)]
     pip += ["--require-hashes", "-r", str(engine.REQUIREMENTS / "uv.txt")]
-    environment = {**_qgis_proxy(), **os.environ}  # QGIS's Python needs QGIS's settings
+    environment = {**_proxy(), **os.environ}  # QGIS's Python needs QGIS's settings
     try:
         _run("Fetching uv", pip, environment, feedback)
     except QgsProcessingException as error:
@@ -223,6 +248,8 @@ def _fetch_uv(feedback: QgsProcessingFeedback) -> str:
         if "No module named pip" not in str(error):
             # Before 24.2, pip trusts only its own list, which has no company's proxy in it.
             pip += ["--cert", str(_system_certificates())]
+            # These would overrule that, and PostGIS's installer leaves one pointing at nothing.
+            environment = {k: v for k, v in environment.items() if k not in CERTIFICATES}
             _run("Fetching uv with the system's certificates", pip, environment, feedback)
     found = shutil.which("uv", path=folder / "bin") or shutil.which("uv")
     if not found:
@@ -251,11 +278,14 @@ def _qgis_python() -> str:
     return next(filter(None, (shutil.which(name, path=path) for name in names)), "python3")
 
 
-def _qgis_proxy() -> dict[str, str]:
-    """The proxy of QGIS's network options, as pip and uv expect it."""
-    proxy = QgsNetworkAccessManager.instance().fallbackProxy()
-    kinds = QNetworkProxy.ProxyType
-    if proxy.type() not in (kinds.HttpProxy, kinds.HttpCachingProxy):
+def _proxy() -> dict[str, str]:
+    """That of QGIS's network options, or else the system's, as pip and uv expect it."""
+    proxies = [QgsNetworkAccessManager.instance().fallbackProxy()]
+    if not getproxies():  # they find a fixed one themselves, but not one that a script chooses
+        proxies += QNetworkProxyFactory.systemProxyForQuery(QNetworkProxyQuery(QUrl(_OUTSIDE)))[:1]
+    kinds = (QNetworkProxy.ProxyType.HttpProxy, QNetworkProxy.ProxyType.HttpCachingProxy)
+    proxy = next((proxy for proxy in proxies if proxy.type() in kinds), None)
+    if proxy is None:
         return {}
     login = f"{quote(proxy.user(), '')}:{quote(proxy.password(), '')}@" if proxy.user() else ""
     return {"HTTPS_PROXY": f"http://{login}{proxy.hostName()}:{proxy.port()}"}

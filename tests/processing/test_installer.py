@@ -8,6 +8,7 @@ from types import SimpleNamespace
 
 import pytest
 from qgis.core import QgsProcessingException, QgsProcessingFeedback
+from qgis.PyQt.QtNetwork import QNetworkProxy
 
 from fracture_mapper.processing import engine, installer, machine
 from fracture_mapper.processing.child import clean_environment
@@ -139,6 +140,29 @@ def test_pytorch_is_not_downloaded_for_a_windows_that_cannot_load_it(monkeypatch
     assert not engine.home().exists()
 
 
+@pytest.mark.parametrize("can_download", [True, False])
+def test_windows_takes_a_python_that_is_there_only_as_a_last_resort(can_download, monkeypatch):
+    made = []
+
+    def uv(step, command, *_):
+        if "--managed-python" in command and not can_download:
+            raise QgsProcessingException("Failed to download")
+        made.append("--managed-python" in command)
+
+    monkeypatch.setattr(installer, "_WINDOWS", True)
+    monkeypatch.setattr(installer, "_run", uv)
+    installer._create(["uv", "venv"], {}, QgsProcessingFeedback())
+    assert made == [can_download]
+
+
+def test_a_proxy_that_a_companys_script_chooses_is_used(monkeypatch):
+    chosen = [QNetworkProxy(QNetworkProxy.ProxyType.HttpProxy, "localhost", 8080)]
+    system = SimpleNamespace(systemProxyForQuery=lambda _: chosen)
+    monkeypatch.setattr(installer, "QNetworkProxyFactory", system)
+    monkeypatch.setattr(installer, "getproxies", dict)
+    assert installer._proxy() == {"HTTPS_PROXY": "http://localhost:8080"}
+
+
 def test_qgiss_own_certificates_do_not_hide_the_systems(monkeypatch):
     monkeypatch.setattr(sys, "executable", "/Applications/QGIS.app/Contents/MacOS/QGIS")
     monkeypatch.setenv("SSL_CERT_FILE", "/Applications/QGIS.app/Contents/Resources/certs.pem")
@@ -148,8 +172,10 @@ def test_qgiss_own_certificates_do_not_hide_the_systems(monkeypatch):
 
 
 def test_a_pip_that_distrusts_the_proxy_is_given_the_systems_certificates(monkeypatch):
-    def pip(step, command, *_):
-        if "--cert" not in command:
+    monkeypatch.setenv("CURL_CA_BUNDLE", "/PostgreSQL/gone.crt")
+
+    def pip(step, command, environment, _):
+        if "--cert" not in command or "CURL_CA_BUNDLE" in environment:  # which pip would prefer
             raise QgsProcessingException("No matching distribution found for uv")
         assert ssl.create_default_context(cafile=command[-1]).get_ca_certs()
         (engine.home() / "uv/bin").mkdir(parents=True)
