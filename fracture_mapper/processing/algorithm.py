@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from html import escape
 from pathlib import Path
 from typing import Any
@@ -20,6 +21,7 @@ from ..operations.mapping import MAP
 from ..operations.schema import Kind, Operation, Parameter
 from . import engine
 from .copies import Algorithm
+from .main_thread import on_main_thread
 from .names import TAGS, algorithm_name, identifier
 from .open_files import OpenOutputs
 from .parameters import definitions, shown
@@ -77,6 +79,13 @@ class OperationAlgorithm(Algorithm):
         for headline in operation.headlines:
             self.addOutput(QgsProcessingOutputNumber(headline.name.upper(), headline.label))
 
+    def checkParameterValues(
+        self, parameters: dict[str, Any], context: QgsProcessingContext
+    ) -> tuple[bool, str]:
+        """This opens the inputs, and a script may call it from a task."""
+        check: Callable[..., tuple[bool, str]] = super().checkParameterValues
+        return on_main_thread(context, lambda: check(parameters, context))
+
     def prepareAlgorithm(
         self,
         parameters: dict[str, Any],
@@ -84,15 +93,18 @@ class OperationAlgorithm(Algorithm):
         feedback: QgsProcessingFeedback,
     ) -> bool:
         try:
-            self._python = engine.python()
-            self._request = Request(self, self._operation, parameters, context)
-            self._plan_loading(context)
-            self._open = OpenOutputs(self._files(), context)
-            self._open.inputs = self._request.layers
-            self._open.check()
+            on_main_thread(context, lambda: self._prepare(parameters, context))
         except QgsProcessingException as error:
             self._refusal = error  # raised from here, it would reach a script without its text
         return True
+
+    def _prepare(self, parameters: dict[str, Any], context: QgsProcessingContext) -> None:
+        self._python = engine.python()
+        self._request = Request(self, self._operation, parameters, context)
+        self._plan_loading(context)
+        self._open = OpenOutputs(self._files(), context)
+        self._open.inputs = self._request.layers
+        self._open.check()
 
     def processAlgorithm(
         self,
@@ -114,7 +126,7 @@ class OperationAlgorithm(Algorithm):
             if path.suffix == ".onnx" and is_temporary(path):
                 feedback.pushWarning(f"QGIS deletes {path} when it closes; copy it to keep it.")
         if group := self._group:
-            self._open.on_main_thread(lambda: self._load(group, summary))
+            self._open.main.call(lambda: self._load(group, summary))
             group.hand_over(context)
         return self._finish(summary, feedback)
 

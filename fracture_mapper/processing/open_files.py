@@ -6,7 +6,7 @@ legend. So its layers let go for the moment of the replacement, and then show th
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Collection, Iterable
 from pathlib import Path
 from typing import Any
 
@@ -19,7 +19,9 @@ from qgis.core import (
     QgsVectorLayer,
 )
 from qgis.PyQt import sip
-from qgis.PyQt.QtCore import QObject, QSignalBlocker, Qt, QThread, pyqtSignal, pyqtSlot
+from qgis.PyQt.QtCore import QSignalBlocker
+
+from .main_thread import MainThread
 
 SHEET_PROPERTY = "fracture_mapper/sheet"
 
@@ -94,18 +96,15 @@ def _renew_styles(layer: QgsVectorLayer) -> None:
     shown.setCurrentStyle(stored.currentStyle())
 
 
-class OpenOutputs(QObject):
+class OpenOutputs:
     """The layers that show an algorithm's outputs. Make it on the main thread, as they are."""
 
-    _requested = pyqtSignal(object)
-
     def __init__(self, paths: Collection[Path], context: QgsProcessingContext) -> None:
-        super().__init__()
         self.inputs: list[QgsMapLayer] = []  # a script's layers need be in no project
         self._paths = paths
         self._stores = [s for s in (context.project(), context.temporaryLayerStore()) if s]
         self._released: list[tuple[QgsMapLayer, str, str, str]] = []
-        self._requested.connect(self._do, Qt.ConnectionType.BlockingQueuedConnection)
+        self.main = MainThread()
 
     def check(self) -> None:
         for layer in self._layers():
@@ -117,7 +116,7 @@ class OpenOutputs(QObject):
 
     def release(self) -> None:
         if any(path.is_file() for path in self._paths):
-            self.on_main_thread(self._release)
+            self.main.call(self._release)
 
     def restore(self, restyled: Collection[str]) -> None:
         """Rasters, and the `restyled` tables, take the new style: its legend has the new sets."""
@@ -134,7 +133,7 @@ class OpenOutputs(QObject):
                     layer.triggerRepaint()
 
         if self._released:
-            self.on_main_thread(reopen)
+            self.main.call(reopen)
 
     def _layers(self) -> list[QgsMapLayer]:
         stored = [layer for store in self._stores for layer in store.mapLayers().values()]
@@ -149,23 +148,3 @@ class OpenOutputs(QObject):
             self._released.append((layer, layer.source(), layer.providerType(), table_of(layer)))
             with QSignalBlocker(layer):  # an open attribute table would never recover
                 layer.setDataSource("", layer.name(), layer.providerType())
-
-    def on_main_thread(self, action: Callable[[], None]) -> None:
-        errors: list[Exception] = []
-
-        def attempt() -> None:
-            try:
-                action()
-            except Exception as error:  # an exception cannot cross a signal
-                errors.append(error)
-
-        if QThread.currentThread() == self.thread():
-            attempt()
-        else:
-            self._requested.emit(attempt)
-        if errors:
-            raise errors[0]
-
-    @pyqtSlot(object)  # type: ignore[untyped-decorator]
-    def _do(self, action: Callable[[], None]) -> None:
-        action()

@@ -10,7 +10,6 @@ from qgis.core import (
     QgsGeometry,
     QgsProcessingContext,
     QgsProcessingException,
-    QgsProcessingFeedback,
     QgsProcessingParameterPoint,
     QgsVectorLayer,
 )
@@ -33,16 +32,10 @@ class RectifyAlgorithm(OperationAlgorithm):
             corner.setHelp(_HOW)
             self.addParameter(corner)
 
-    def prepareAlgorithm(
-        self,
-        parameters: dict[str, Any],
-        context: QgsProcessingContext,
-        feedback: QgsProcessingFeedback,
-    ) -> bool:
+    def _prepare(self, parameters: dict[str, Any], context: QgsProcessingContext) -> None:
         picked = [name for name in _CORNERS if not is_blank(parameters.get(name), context)]
         if picked and not is_blank(parameters.get("POINTS"), context):
-            self._refusal = QgsProcessingException("Give the corners or the points, not both.")
-            return True
+            raise QgsProcessingException("Give the corners or the points, not both.")
         if picked:
             layer = QgsVectorLayer("Point", "corners", "memory")
             # A click is in the project's CRS, which the photo need not share.
@@ -54,4 +47,4 @@ class RectifyAlgorithm(OperationAlgorithm):
                 corner.setGeometry(QgsGeometry.fromPointXY(place))
                 layer.dataProvider().addFeature(corner)
             parameters = {**parameters, "POINTS": layer}
-        return super().prepareAlgorithm(parameters, context, feedback)
+        super()._prepare(parameters, context)

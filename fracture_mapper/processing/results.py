@@ -38,11 +38,7 @@ def layer_uris(path: Path, layers: Iterable[OutputLayer]) -> dict[OutputLayer, s
 
 
 class ResultGroup:
-    """Layers to load when the algorithm ends, from the top down.
-
-    Make it and add to it on the main thread. A CRS that QGIS first meets on a task's thread goes
-    blank, for every layer, when that thread ends half a minute later.
-    """
+    """Layers to load when the algorithm ends, from the top down. Fill it on the main thread."""
 
     def __init__(
         self, project: QgsProject, name: str, site: str, is_new: bool, paths: list[Path]

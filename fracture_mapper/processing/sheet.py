@@ -58,7 +58,7 @@ class SheetAlgorithm(OperationAlgorithm):
             outputs["LAYOUT"] = _add_sheet(project, summary["draft"], Path(summary["output"]))
 
         feedback.setProgressText("Printing the sheet")
-        self._open.on_main_thread(make)
+        self._open.main.call(make)
         if self._project:
             feedback.pushInfo(f"To edit it, open Project > Layouts > {outputs['LAYOUT']}.")
         return outputs

@@ -1,16 +1,20 @@
+import processing
 import pytest
 from processing.gui.Postprocessing import handleAlgorithmResults
 from qgis.core import (
     Qgis,
+    QgsApplication,
     QgsCoordinateReferenceSystem,
     QgsProcessing,
+    QgsProcessingContext,
     QgsProcessingModelAlgorithm,
     QgsProcessingOutputLayerDefinition,
+    QgsTask,
     QgsVectorLayer,
 )
 
 from fracture_mapper.operations.mapping import MAP
-from tests.processing.helpers import ROOT, Task, end_idle_threads, write_wall
+from tests.processing.helpers import ROOT, Task, end_idle_threads, wait_until, write_wall
 
 
 def loaded(site, *others):
@@ -84,3 +88,22 @@ def test_a_loaded_face_keeps_its_crs_when_the_tasks_thread_has_ended(project, tm
     end_idle_threads()
     assert face.thread() == face.dataProvider().thread() == project.thread()
     assert "Rock face" in face.crs().toWkt(Qgis.CrsWktVariant.Wkt2_2019)
+
+
+def test_a_script_that_is_a_task_leaves_nothing_of_its_thread_in_the_project(project, result):
+    QgsCoordinateReferenceSystem.invalidateCache()
+    outputs = []
+
+    def script(_):
+        context = QgsProcessingContext()
+        context.setProject(project)
+        given = {"INPUT": str(result), "OUTPUT": str(result.with_suffix(".pdf"))}
+        outputs.append(processing.run("fracturemapper:sheet", given, context=context))
+
+    task = QgsTask.fromFunction("A script", script)
+    QgsApplication.taskManager().addTask(task)
+    wait_until(lambda: not QgsApplication.taskManager().countActiveTasks())
+    end_idle_threads()
+    assert project.layoutManager().layoutByName(outputs[0]["LAYOUT"]).thread() == project.thread()
+    assert {layer.thread() for layer in project.mapLayers().values()} == {project.thread()}
+    assert all("UTM" in layer.crs().toWkt() for layer in project.mapLayers().values())
