@@ -25,10 +25,12 @@ _CONES = ((1.25, 30), (2.5, 30), (5, 30), (10, 35), (15, 40), (20, 45), (25, 50)
 _CROWD_DEG, _LOOSEST_SET_DEG = 20.0, 15.0  # standard deviations on each axis
 # benchmarks/facet_sets.py shows how often these find sets that are there, and ones that are not.
 _CHANCE, _FURTHER_CHANCE, _CHANCE_IN_A_CROWD = 0.005, 0.1, 0.01
+_CHANCE_TOGETHER = 1e-3  # of several sets, none of which is sure alone
 _SEEN_SHARE = 0.5  # of all orientations, those that a slope exposes
 _MOST_POLES = 1500  # the largest faces' are searched, and the rest join what those show
 _FEWEST_LARGE = 12
 _REACH_DEG = (12.0, 25.0)  # the limits of a set's radius, which is three standard deviations
+_TAIL_SIGMAS, _TAIL_DEG = 5, 32.0  # how far its tail may run, since few poles understate a scatter
 _CLOSEST_DEG = 15.0
 _MEDIAN_IN_SIGMAS = math.sqrt(2 * math.log(2))  # of the angle from the mean
 _ROUNDS = 8
@@ -40,6 +42,7 @@ _MOST_PIECES = 2  # so many of its largest face would do; a crowd of small ones 
 class _Cluster:
     mean: Floats
     reach: float  # in degrees
+    tail: float
     size: int
 
     def overlaps(self, other: _Cluster) -> bool:
@@ -68,11 +71,17 @@ def group_faces(
 
 
 def _members(faces: Faces, found: list[_Cluster]) -> list[Indices]:
-    """Of each cluster that has any."""
+    """Of each cluster that has any. A face left out of its set would widen the spacing, so a set
+    also takes those in its tail, unless random faces would put half as many there."""
     if not found:
         return []
     means, reaches = np.array([c.mean for c in found]), np.array([c.reach for c in found])
     apart = angle_between(faces.poles[:, None], means)
+    tails = np.array([c.tail for c in found])
+    in_tail = (apart <= tails) & (apart > reaches).all(axis=1, keepdims=True)
+    shares = (np.cos(np.radians(reaches)) - np.cos(np.radians(tails))) / _SEEN_SHARE
+    by_chance = shares * (apart > tails).all(axis=1).sum()
+    reaches = np.where(in_tail.sum(axis=0) > 2 * by_chance, tails, reaches)
     nearest = np.where(apart <= reaches, apart, np.inf).argmin(axis=1)
     each = (np.flatnonzero((nearest == n) & (apart[:, n] <= r)) for n, r in enumerate(reaches))
     return list(filter(len, each))
@@ -104,10 +113,12 @@ def _clusters(poles: Floats, count: int | None) -> list[_Cluster]:
     """No fewer than `count`, if there are poles enough."""
     trials, free = np.concatenate(list(_trials(poles))), np.ones(len(poles), bool)
     found: list[_Cluster] = []
+    has_sure, together = (trials["is_sharp"] & (trials["chance"] <= _CHANCE)).any(), 1.0
     while len(trials):
         chances, is_set = trials["chance"], trials["is_sharp"] & (trials["chance"] <= _CHANCE)
         if found:  # which shows that the faces are joints, so less is asked of further sets
             chances = np.minimum(chances, _chances_among(trials, int(free.sum())))
+        if found or not has_sure:
             is_set = (trials["is_sharp"] | trials["is_tight"]) & (chances <= _FURTHER_CHANCE)
         if not (is_set.any() or len(found) < (count or 0)):
             break
@@ -119,9 +130,10 @@ def _clusters(poles: Floats, count: int | None) -> list[_Cluster]:
         rivals = [c for c in found if cluster.overlaps(c)]
         if len(rivals) <= 1 and all(cluster.size > rival.size for rival in rivals):
             found = [c for c in found if c not in rivals] + [cluster]  # a rival was a clump in it
+            together *= 1 if rivals else min(best["chance"], 1)
             free &= angle_between(poles, cluster.mean) > cluster.reach
         trials = trials[(free & ~tried)[trials["centre"]]]
-    return found
+    return found if count or has_sure or (len(found) > 1 and together <= _CHANCE_TOGETHER) else []
 
 
 def _trials(poles: Floats) -> Iterator[Column]:
@@ -171,4 +183,5 @@ def _settled(poles: Floats, among: int, mean: Floats, reach: float) -> _Cluster:
         mean = mean_pole(near, np.ones(len(near)))
         sigma = np.median(angle_between(near, mean)) / _MEDIAN_IN_SIGMAS
         reach = float(np.clip(3 * sigma, *_REACH_DEG))
-    return _Cluster(mean, reach, int(np.sum(angle_between(poles, mean) <= reach)))
+    tail = float(np.clip(_TAIL_SIGMAS * sigma, reach, _TAIL_DEG))
+    return _Cluster(mean, reach, tail, int(np.sum(angle_between(poles, mean) <= reach)))
