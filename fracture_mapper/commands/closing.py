@@ -47,7 +47,7 @@ def _faces(summary: Summary) -> Iterator[str]:
             f"{percent(summary['facet_share'])} of the surface."
         )
     if summary["jv"]:
-        yield "Joints that expose no face are not counted, so the spacings may be closer."
+        yield "Joints that expose no face are not counted, so map the traces too."
 
 
 def _sets(summary: Summary) -> Iterator[str]:
@@ -58,7 +58,8 @@ def _sets(summary: Summary) -> Iterator[str]:
         faces = [_counted(row["facet_count"], "face")] if row.get("facet_count") else []
         sizes = (
             f"{name} {number(row[f'{name}_m'], 2)} m"
-            for name in ("spacing", "persistence")
+            + bound * (row.get(f"{name}_source") == "facets")
+            for name, bound in (("spacing", " or closer"), ("persistence", " or more"))
             if row.get(f"{name}_m") is not None
         )
         yield "  " + ", ".join([set_label(row), *faces, *sizes])

@@ -125,6 +125,7 @@ KINEMATICS = Operation(
         Headline("wedge_pairs", "Pairs of sets that form a sliding wedge, at least"),
         Headline("toppling_sets", "Sets that can topple, at least"),
         Headline("direct_toppling_pairs", "Pairs of sets that can topple directly, at least"),
+        Headline("planar_sliding_facets", "Exposed faces that can slide, at least"),
         Headline("unscreened_sets", "Sets with no plane, which the counts leave out"),
         Headline("steepest_cut_deg", "Steepest cut with no mode possible (degrees)"),
     ),

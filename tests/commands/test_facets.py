@@ -1,6 +1,7 @@
 """`facets`, and what the other commands make of its result."""
 
 import csv
+import re
 import shutil
 from pathlib import Path
 
@@ -15,9 +16,10 @@ from fracture_mapper.core.errors import InputError, OptionError
 from fracture_mapper.io.vectors import read_layer
 from fracture_mapper.operations import OPERATIONS
 from fracture_mapper.results.fields import LAYERS
-from tests.blocky import Blocky
+from tests.blocky import Blocky, rough_cut
 from tests.faces import execute, joint_sets, page_text, set_near
 from tests.files import UTM
+from tests.irregular import Irregular
 from tests.networks import stored, values
 from tests.slopes import SITE, Slope, plane_of, pole, write_las
 
@@ -55,7 +57,7 @@ def test_blocky_rock_with_bushes_gives_its_sets_and_true_spacings(found_once):
     assert values(found_once, "p21", "summary") == [None]
     first, second, *_ = closing_lines(OPERATIONS["facets"], found_once)
     assert first == f"{found_once['facet_count']} faces and 3 sets."
-    assert "faces, spacing 0." in second
+    assert re.search(r"faces, spacing 0\.\d+ m or closer, persistence [\d.]+ m or more", second)
 
 
 def test_each_face_lies_on_its_joint_in_the_clouds_coordinates(found_once):
@@ -82,6 +84,39 @@ def test_uneven_wavy_joints_on_an_overhang_in_feet_off_the_meridian(tmp_path):
     check_sets(api.facets(cloud, tmp_path / "a.gpkg"), rock)
 
 
+def test_scattered_and_irregular_joints_seen_by_a_scanner_keep_their_spacing(tmp_path):
+    rock = Irregular(scatter=8, seed=1)
+    result = api.facets(scan(tmp_path / "a.laz", rock.scan(60_000)[0]), tmp_path / "a.gpkg")
+    assert result["set_count"] == 3
+    spacings = [set_near(result, plane, 10)["spacing_m"] for plane, _ in rock.sets]
+    assert spacings == pytest.approx(rock.spacings, rel=0.2)
+    assert result["jv"] == pytest.approx(np.sum(1 / rock.spacings), rel=0.1)
+
+
+@pytest.mark.parametrize(
+    ("scar", "planes", "mode"),
+    [
+        (lambda x, y: np.where((abs(x) < 1.5) & (y < 3), -0.3 * y, 9), [(43, 180)], "planar_sets"),
+        (
+            lambda x, y: np.where(y < 2.5, 0.9 * abs(x) - 0.35 * y, 9),
+            [(55, 128), (55, 232)],
+            "wedge_pairs",
+        ),
+    ],
+    ids=["slab", "wedge"],
+)
+def test_the_one_scar_in_a_rough_slope_is_screened(tmp_path, scar, planes, mode):
+    x, y, z = rough_cut(40_000, 0.05).T
+    z = np.minimum(
+        z, scar(x - x.mean(), y - 0.5) + np.random.default_rng(0).normal(0, 0.003, len(x))
+    )
+    cloud = scan(tmp_path / "a.laz", SITE + np.column_stack([x, y, z]) @ Slope(face=(60, 180)).axes)
+    result = api.facets(cloud, tmp_path / "a.gpkg")
+    assert result["set_count"] == len(planes)
+    assert all(set_near(result, plane, 1) for plane in planes)
+    assert api.kinematics(result["output"], tmp_path / "b.gpkg", slope="60/180")[mode] == 1
+
+
 def test_a_depth_raster_is_screened_against_its_own_slope(tmp_path):
     rock = Blocky(ROCK.sets, width=4, height=4)
     dsm = rock.slope.write_dsm(tmp_path / "wall.tif", rock.depths(0.02), 0.02)
@@ -106,6 +141,17 @@ def test_real_scans_give_the_sets_that_other_programs_find(shared, tmp_path, nam
     assert result["set_count"] <= len(planes) + bool(planes)
 
 
+def test_a_real_scan_keeps_its_set_when_thinned_or_seen_as_a_depth_raster(shared, tmp_path):
+    whole = shared / "data/clouds/jointed_face.xyz"
+    points = np.loadtxt(whole)
+    np.savetxt(tmp_path / "thin.xyz", points[np.random.default_rng(0).random(len(points)) < 0.6])
+    depth = Path(api.face_ortho(whole, tmp_path / "wall.tif")["depth"])
+    spacing = set_near(api.facets(whole, tmp_path / "a.gpkg"), (40, 5), 6)["spacing_m"]
+    for source in (tmp_path / "thin.xyz", depth):
+        result = api.facets(source, source.with_suffix(".gpkg"))
+        assert set_near(result, (40, 5), 6)["spacing_m"] == pytest.approx(spacing, rel=0.3)
+
+
 def test_it_is_screened_face_by_face_once_the_slope_is_given(found, tmp_path):
     with pytest.raises(OptionError, match=r"--slope \(the mean plane of rock.laz is"):
         api.kinematics(found, tmp_path / "b.gpkg")
@@ -117,6 +163,9 @@ def test_it_is_screened_face_by_face_once_the_slope_is_given(found, tmp_path):
     page = page_text(found)
     assert f"planar sliding ({sliding['name']})" in page
     assert "Jn ≥ 9" in page
+    assert "m) or closer" in page
+    told = f"Exposed faces that can slide, at least: {sliding['facet_count']}"
+    assert told in closing_lines(OPERATIONS["kinematics"], screened)
     assert "No traces were mapped. That" not in page
     api.analyse(found, found, overwrite=True)
     assert "planar_sliding" not in stored(found, "facets").columns

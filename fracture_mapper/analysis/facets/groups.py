@@ -34,7 +34,8 @@ _TAIL_SIGMAS, _TAIL_DEG = 5, 32.0  # how far its tail may run, since few poles u
 _CLOSEST_DEG = 15.0
 _MEDIAN_IN_SIGMAS = math.sqrt(2 * math.log(2))  # of the angle from the mean
 _ROUNDS = 8
-_MAJOR_SHARE = 0.1  # of the surface searched, which a major joint forms
+# A major joint forms this share of the surface searched or, where faces are few, of their area.
+_MAJOR_SHARE, _MAJOR_OF_FACES = 0.1, 0.2
 _MOST_PIECES = 2  # so many of its largest face would do; a crowd of small ones is no major joint
 
 
@@ -65,7 +66,8 @@ def group_faces(
         or np.sqrt(faces.areas[members]).sum() >= LEAST_SET_SHARE * np.sqrt(faces.areas).sum()
     ]
     if surface:
-        sets = _with_major_joints(faces, sets, _MAJOR_SHARE * surface)
+        least_area = min(_MAJOR_SHARE * surface, _MAJOR_OF_FACES * faces.areas.sum())
+        sets = _with_major_joints(faces, sets, least_area)
     sets.sort(key=lambda members: -faces.areas[members].sum())
     return [Group(members, faces.take(members).mean_pole, is_set=True) for members in sets[:count]]
 

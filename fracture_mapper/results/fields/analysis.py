@@ -94,7 +94,7 @@ SETS = (
     Field("spacing_m", float, "Spacing (m)", "The mean: true with a plane, or else apparent."),
     Field("spacing_median_m", float, "Median spacing (m)", "Between neighbouring joints."),
     Field("spacing_class", str, "Spacing class", "The ISRM class of the mean spacing."),
-    Field("spacing_source", str, "Spacing from", "traces or facets, whichever is closer."),
+    Field("spacing_source", str, "Spacing from", "traces, or facets if closer: an upper limit."),
     Field("aperture_mm", float, "Aperture (mm)", "The median of its traces' apertures."),
     _APERTURE_CLASS,
     Field("open_count", int, "Open traces", "Those wide enough to have an aperture."),

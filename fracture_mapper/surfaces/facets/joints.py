@@ -40,7 +40,7 @@ _DROPS = 0.15  # soil lies in hollows, so a level face must drop away along this
 _LEVEL_DEG, _LIKE_SLOPE_DEG, _RISER_DEG = 25, 20, 45
 _REPOSE_DEG = 38  # the steepest that an apron of scree lies
 _GROUND_SHARE = 0.2  # of the survey; a larger region may be the slope, whichever way it faces
-_SLAB_FLAWS, _SLAB_SHARE = 2.5, 0.12  # rough cuts have 0.08 in parallel pieces so good
+_SLAB_FLAWS, _SLAB_SHARE = 2.5, 0.12  # rough cuts have 0.09 in parallel pieces so good
 _AROUND, _BESIDE = 20, 10  # nearest regions
 _CROWDED = 2  # faces whose poles crowd less have no parallels to speak of
 _HEAP, _FEWEST_IN_HEAP = 6, 15  # such faces beside one another, and in all
@@ -107,7 +107,8 @@ def are_joints(progress: Progress, found: Candidates, slope: Floats, up: Floats)
     is_slab &= (found.flaws < _SLAB_FLAWS) & ~is_sunk
     with progress.part(0.7, 1):
         of_slabs = np.array(in_sets(progress, *faces, is_slab, is_flat))
-    of_slabs &= found.shares[of_slabs[0] & is_slab].sum() >= _SLAB_SHARE
+    # One great slab is no evidence for the rough pieces that happen to lie like it.
+    of_slabs &= np.sort(found.shares[of_slabs[0] & is_slab])[:-1].sum() >= _SLAB_SHARE
     is_sure, is_likely = of_slabs | of_all | of_better
     # Less is asked of a face in a set, since each one missed makes the joints seem further apart.
     passes = is_flat & (edges.fades <= _MEMBER_FADES)

@@ -26,6 +26,16 @@ def test_random_faces_make_no_set_though_they_crowd_round_the_slope(count):
     assert sum(map(bool, runs)) <= 1
 
 
+@pytest.mark.parametrize("count", [5, 10])
+def test_loose_sets_of_a_few_faces_are_found_whole(count):
+    random, whole = np.random.default_rng(5), 0
+    for _ in range(20):
+        poles = np.vstack([scattered(random, plane, count, 8) for plane in SETS])
+        groups = group_faces(loose_faces(random, poles))
+        whole += len(groups) == 3 and sum(len(g.members) for g in groups) >= 0.9 * len(poles)
+    assert whole >= 16
+
+
 def test_the_pieces_of_one_joint_are_no_set():
     assert group_faces(faces_on(np.random.default_rng(0), SETS[0], [0], each=12, error=0.1)) == []
 

@@ -18,6 +18,16 @@ def test_faces_on_one_plane_are_one_joint_and_the_gaps_are_between_joints(plane,
     assert len(joints.areas) == pytest.approx(30, rel=0.2)
 
 
+@pytest.mark.parametrize(("spread", "each", "width"), [(5, 3, 4), (8, 3, 4), (0, 1, 10)])
+def test_scattered_joints_and_sparse_faces_do_not_widen_the_spacing(spread, each, width):
+    random, errors = np.random.default_rng(0), []
+    for _ in range(10):
+        offsets = np.cumsum(0.4 * random.lognormal(0, 0.4, 30))
+        joints = exposed_joints(faces_on(random, PLANE, offsets, each, width, spread))
+        errors.append(joints.gaps.mean / np.diff(offsets).mean())
+    assert np.mean(errors) == pytest.approx(1, abs=0.1)
+
+
 @pytest.mark.parametrize("shown", [0.8, 0.6])
 def test_joints_that_expose_nothing_are_counted_in_a_regular_set(shown):
     random = np.random.default_rng(1)
