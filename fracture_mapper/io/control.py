@@ -6,8 +6,6 @@ in metres on a map whose scale is true.
 
 from __future__ import annotations
 
-import math
-import re
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
@@ -16,16 +14,14 @@ from pathlib import Path, PurePosixPath
 import numpy as np
 import shapely
 from pyproj import CRS
-from pyproj.exceptions import CRSError
 
 from fracture_mapper.core.arrays import Floats
 from fracture_mapper.core.errors import InputError
 from fracture_mapper.geometry.crs import given_crs, has_northing_first, on_earth, reproject
 from fracture_mapper.geometry.frame import PLAN, Frame
+from fracture_mapper.io.control_lists import camera_list, mark_list
 from fracture_mapper.io.heights import metres_per_height
 from fracture_mapper.io.photos import Photo, listed
-from fracture_mapper.io.tables import Table, as_number, read_table, read_text
-from fracture_mapper.operations.slopes import METRES_PER_UNIT
 
 Warn = Callable[[str], None]
 
@@ -33,16 +29,6 @@ WGS84 = CRS.from_epsg(4326)
 FEWEST_PLACES = 3
 _MOST_STRETCH = 0.002  # twice UTM's worst; past it a map's metres are not those of its heights
 _SITE_DEG = 1.0  # of longitude
-_DEGREES = (("lon", "long", "longitude"), ("lat", "latitude"))
-_HEADINGS = (
-    ("image", "photo", "name", "label", "file", "filename", "imagename", "camera"),
-    ("x", "e", "east", "easting", *_DEGREES[0]),
-    ("y", "n", "north", "northing", *_DEGREES[1]),
-    ("z", "h", "height", "elevation", "elev", "altitude", "alt"),
-)
-_UTM = re.compile(r"WGS\s*84\s+UTM\s+(\d+)\s*([NS])", re.IGNORECASE)
-_NUMBER = r"([-+\d.,eE]+|nan)\s+"
-_MARK = re.compile(_NUMBER * 5 + r"(.+?\.(?:jpe?g|png|tiff?)|\S+)(?:\s+(.*))?", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -80,26 +66,9 @@ def tagged_cameras(photos: Sequence[Photo]) -> Control | None:
 
 
 def read_cameras(path: Path, crs: str | None, photos: Sequence[Photo], warn: Warn) -> Control:
-    def is_header(cells: set[str]) -> bool:
-        return all(any(_word(cell) in words for cell in cells) for words in _HEADINGS)
-
-    table = read_table(path, is_header, "image, x, y and z")
-    names, *axes = (
-        next(name for word in words for name in table.names if _word(name) == word)
-        for words in _HEADINGS
-    )
-    units = np.array([_unit(name) for name in axes])
+    system, rows = camera_list(path, given_crs(crs))
     find, known, strangers = _finder(path, photos), dict[Path, KnownPlace](), []
-    columns = (table.column(name) for name in (names, *axes))
-    for line, name, *cells in zip(table.rows, *columns, strict=True):
-        if not any(cells):  # a photo whose place is not known
-            continue
-        place = np.array([as_number(cell) for cell in cells])
-        if np.isnan(place).any():
-            raise InputError(
-                f"{path} has {'; '.join(cells)} on line {line}, where x, y and z were expected; "
-                "give three plain numbers."
-            )
+    for line, name, place in rows:
         if not (photo := find(name)):
             strangers.append(name)
             continue
@@ -107,48 +76,25 @@ def read_cameras(path: Path, crs: str | None, photos: Sequence[Photo], warn: War
         if (first.place != place).any():
             raise InputError(f"{path} gives {name} a second place on line {line}; keep only one.")
     _check_named(path, len(known), "of the photos", strangers, warn)
-    system = _table_crs(path, table, crs, axes, np.array([own.place for own in known.values()]))
-    # A heading's unit is of use only where the CRS gives none.
-    scale = np.where([system is None] * 2 + [True], units, math.nan)
-    scale[2] /= metres_per_height(system)
-    scaled = [replace(own, place=own.place * np.nan_to_num(scale, nan=1)) for own in known.values()]
-    return _in_metres(path, system, scaled)
+    flat = np.array([own.place[:2] for own in known.values()])
+    # No cameras stand within 5 cm.
+    if not system and np.ptp(flat, axis=0).max() < 0.05 and 1 < np.abs(flat).max() <= 180:
+        raise InputError(f"{path} seems to be in degrees; give --crs, such as EPSG:4326.")
+    return _in_metres(path, system, list(known.values()))
 
 
 def read_control_points(path: Path, photos: Sequence[Photo], warn: Warn) -> Control:
-    """A line with the CRS, then a line for each mark: x y z column row photo [name]."""
-    numbered = enumerate((line.strip() for line in read_text(path).splitlines()), 1)
-    lines = [(number, line) for number, line in numbered if line and not line.startswith("#")]
-    crs = _header_crs(path, lines[0][1] if lines else "")
+    crs, marks = mark_list(path)
     find, known, strangers = _finder(path, photos), dict[tuple[float, ...], KnownPlace](), []
-    for number, line in lines[1:]:
-        parts = _MARK.fullmatch(line)
-        values = [as_number(part) for part in parts.groups()[:5]] if parts else [math.nan]
-        if not parts or np.isnan(values).any():
-            raise InputError(
-                f"{path} cannot be understood on line {number}; give x, y, z, the pixel's column "
-                "and row, and the photo's name, with spaces between them."
-            )
-        if not (photo := find(parts[6])):
-            strangers.append(parts[6])
+    for mark in marks:
+        if not (photo := find(mark.photo)):
+            strangers.append(mark.photo)
             continue
-        name = parts[7] or f"the point on line {number}"
-        point = known.setdefault(tuple(values[:3]), KnownPlace(name, np.array(values[:3])))
-        point.marks[photo.path] = values[3], values[4]
+        point = known.setdefault(mark.place, KnownPlace(mark.name, np.array(mark.place)))
+        point.marks[photo.path] = mark.pixel
     usable = sum(len(point.marks) > 1 for point in known.values())
     _check_named(path, usable, "points that are marked in two photos", strangers, warn)
     return _in_metres(path, crs, list(known.values()))
-
-
-def _word(heading: str) -> str:
-    """What a heading starts with: x in "X (m)", and label in "#Label"."""
-    found = re.search("[a-z]+", heading.lower())
-    return found[0] if found else ""
-
-
-def _unit(heading: str) -> float:
-    words = re.findall("[a-z]+", heading.lower().replace("feet", "ft"))[1:]
-    return next((METRES_PER_UNIT[word] for word in words if word in METRES_PER_UNIT), math.nan)
 
 
 def _finder(path: Path, photos: Sequence[Photo]) -> Callable[[str], Photo | None]:
@@ -181,34 +127,6 @@ def _check_named(path: Path, count: int, things: str, strangers: list[str], warn
         )
     if others:
         warn(f"{path.name} names photos that are not among those used: {others}.")
-
-
-def _table_crs(
-    path: Path, table: Table, given: str | None, axes: list[str], places: Floats
-) -> CRS | None:
-    code = re.search(r"EPSG:*\s*(\d+)", table.title, re.IGNORECASE)
-    if given or code:
-        return given_crs(given or f"EPSG:{code and code[1]}")
-    if _word(axes[0]) in _DEGREES[0]:
-        return WGS84
-    spread, middle = np.ptp(places[:, :2], axis=0).max(), np.abs(places[:, :2]).mean(axis=0)
-    if spread < 0.05 and 1 < middle.max() <= 180:  # no cameras stand within 5 cm
-        raise InputError(f"{path} seems to be in degrees; give --crs, such as EPSG:4326.")
-    return None
-
-
-def _header_crs(path: Path, line: str) -> CRS | None:
-    if line.lower() == "local":
-        return None
-    if utm := _UTM.fullmatch(line):
-        line = f"EPSG:{(32600 if utm[2].upper() == 'N' else 32700) + int(utm[1])}"
-    try:
-        return CRS.from_user_input(line)
-    except CRSError as error:
-        raise InputError(
-            f"{path} does not start with a CRS; make its first line a code such as EPSG:32633, or "
-            "LOCAL for a site's own grid in metres."
-        ) from error
 
 
 def _in_metres(path: Path, crs: CRS | None, known: list[KnownPlace]) -> Control:

@@ -45,7 +45,7 @@ RECONSTRUCT = Operation(
             "Control points",
             "A file in the form of OpenDroneMap's gcp_list.txt, used in place of the photos' GPS "
             "tags.",
-            suffixes=(".txt",),
+            suffixes=(".txt", ".csv"),
             metavar="FILE",
         ),
         Parameter(

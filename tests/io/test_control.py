@@ -1,8 +1,10 @@
+import csv
+import io
 from pathlib import Path
 
 import numpy as np
 import pytest
-from pyproj import Transformer
+from pyproj import CRS, Transformer
 
 from fracture_mapper.core.errors import InputError
 from fracture_mapper.io.control import read_cameras, read_control_points, tagged_cameras
@@ -34,6 +36,25 @@ def points(tmp_path, header, places=PLACES, form="{1} {2} {3} 10 20.5 {0}"):
     return read_control_points(tmp_path / "gcp_list.txt", PHOTOS, pytest.fail)
 
 
+DEGREES = rows(moved(4326))
+# Metashape's reference pane, which starts with a CRS in WKT and ends with a total.
+METASHAPE = (
+    "# CoordinateSystem: {}\n#Label,{},Z/Altitude,Error_(m),X_error,Y_error,Z_error,X_est,Y_est,"
+    "Z_est\n{}\n#Total error,,,,0.2,0.1,0.1,0.1,,,"
+)
+UTM_WKT = CRS(32633).to_wkt("WKT1_GDAL").replace('"7030"]],', '"7030"]],TOWGS84[0,0,0,0,0,0,0],')
+MEASURED = METASHAPE.format(
+    UTM_WKT, "X/Easting,Y/Northing", rows(form="{},{},{},{},0.2,0.1,0.1,0.1,1,2,3")
+)
+LOCAL_FEET = 'LOCAL_CS["Local Coordinates (ft)",LOCAL_DATUM["Local Datum",0],UNIT["foot",0.3048]]'
+
+
+def resaved(text):
+    saved = io.StringIO()
+    csv.writer(saved, lineterminator="\n").writerows(csv.reader(text.splitlines()))
+    return saved.getvalue()
+
+
 FEET = "+proj=tmerc +lon_0=16 +datum=WGS84 +units=us-ft"
 
 
@@ -53,6 +74,25 @@ FEET = "+proj=tmerc +lon_0=16 +datum=WGS84 +units=us-ft"
         ("name,lat,lon,alt\n" + rows(moved(4326)[:, [1, 0, 2]]), None, 32633),
         ("image,x,y,z\n" + rows(moved(3857)), "EPSG:3857", 32633),
         ("image,x,y,z\n" + rows(moved(FEET, 1200 / 3937)), FEET, 32633),
+        ("image,X (Northing),Y (Easting),Z\n" + rows(PLACES[:, [1, 0, 2]]), None, None),
+        ("name,lon,lat,alt\n" + DEGREES, "EPSG:32633", 32633),
+        ("name,X error,x,y,z\n" + rows(form="{},0.1,{},{},{}"), None, None),
+        (MEASURED, None, 32633),
+        (resaved(MEASURED), None, 32633),
+        (METASHAPE.format("", "X/Longitude,Y/Latitude", DEGREES), None, 32633),
+        (
+            METASHAPE.format(LOCAL_FEET, "X,Y", rows(PLACES / 0.3048, form="{},,,,,,,,{},{},{}")),
+            None,
+            None,
+        ),
+        (
+            "# Cameras (3)\n# PhotoID, X, Y, Z, Omega\n" + rows(form="{}\t{}\t{}\t{}\t9"),
+            None,
+            None,
+        ),
+        ("imageName X Y Z Omega Phi Kappa\n" + rows(form="{} {} {} {} 1 2 3"), None, None),
+        ("EPSG:4326\n" + rows(moved(4326), form="{} {} {} {} 0 0 0 0.02 0.03"), None, 32633),
+        ("WGS84 UTM 33N\n" + rows(form="{}\t{}\t{}\t{}"), None, 32633),
     ],
 )
 def test_cameras_as_people_save_them(tmp_path, text, crs, epsg):
@@ -66,7 +106,8 @@ def test_cameras_as_people_save_them(tmp_path, text, crs, epsg):
     ("text", "cause"),
     [
         (rows(), "no heading"),
-        ("image,x,y,z\n" + rows(moved(4326)), "degrees"),
+        ("image,x,y,z\n" + DEGREES, "degrees"),
+        ("# EPSG:99\nimage,x,y,z\n" + rows(), "CRS that is not known"),
         ("image,x,y,z\n" + rows(names=["A_1", "x.jpg", "y.jpg"]), "x.jpg, y.jpg"),
         ("image,x,y,z\n" + rows() + "\nA_1.JPG,1,2,3", "second place on line 5"),
         ("image,x,y,z\n" + rows().replace("301.0", "?"), "line 3"),
@@ -98,6 +139,15 @@ def test_control_points(tmp_path, header, places, epsg):
     np.testing.assert_allclose([own.place for own in control.known], PLACES, atol=1e-4, rtol=0)
     assert control.known[0].marks == {Path(name): (10, 20.5) for name in NAMES[:2]}
     assert (control.crs and control.crs.to_epsg()) == epsg
+
+
+@pytest.mark.parametrize("gap", [",", ", ", ";", "\t"])
+def test_control_points_from_a_spreadsheet(tmp_path, gap):
+    form = gap.join(["{1}", "{2}", "{3}", "10", "20.5", "{0}", "bolt {3}"])
+    control = points(tmp_path, f"EPSG:32633{gap * 6}\n{gap * 6}", form=form)
+    np.testing.assert_array_equal([own.place for own in control.known], PLACES)
+    assert control.known[1].marks == {Path(name): (10, 20.5) for name in NAMES[:2]}
+    assert (control.known[1].name, control.crs.to_epsg()) == ("bolt 301.0", 32633)
 
 
 @pytest.mark.parametrize("header", ["EPSG:32633", "LOCAL"])
