@@ -71,6 +71,22 @@ def has_unsaved_edits(layer: QgsMapLayer) -> bool:
     return isinstance(layer, QgsVectorLayer) and bool(layer.isModified())
 
 
+def unsaved_with(layer: QgsMapLayer) -> QgsVectorLayer | None:
+    """A layer whose edits would not outlast the end of this one's editing.
+
+    It may be another: a project with buffered transaction groups edits all its layers as one.
+    """
+    project = layer.project() if layer.isEditable() else None
+    together = [layer, *(project.editBufferGroup().layers() if project else ())]
+    return next(filter(has_unsaved_edits, together), None)
+
+
+def stop_editing(layer: QgsMapLayer) -> None:
+    """Of a layer with nothing unsaved. In a transaction, a rollback would leave the file locked."""
+    if layer.isEditable():
+        layer.commitChanges()
+
+
 def is_on_a_sheet(layer: QgsMapLayer) -> bool:
     """Whether it is a sheet's own copy of a layer, and not one that the user works with."""
     return bool(layer.customProperty(SHEET_PROPERTY))
@@ -108,9 +124,9 @@ class OpenOutputs:
 
     def check(self) -> None:
         for layer in self._layers():
-            if has_unsaved_edits(layer):
+            if unsaved := unsaved_with(layer):
                 raise QgsProcessingException(
-                    f"{file_of(layer)} cannot be replaced while “{layer.name()}” has unsaved "
+                    f"{file_of(layer)} cannot be replaced while “{unsaved.name()}” has unsaved "
                     "edits; save or discard them, or give the output another name."
                 )
 
@@ -143,8 +159,7 @@ class OpenOutputs:
     def _release(self) -> None:
         self.check()
         for layer in self._layers():
-            if layer.isEditable():
-                layer.rollBack()
+            stop_editing(layer)
             self._released.append((layer, layer.source(), layer.providerType(), table_of(layer)))
             with QSignalBlocker(layer):  # an open attribute table would never recover
                 layer.setDataSource("", layer.name(), layer.providerType())

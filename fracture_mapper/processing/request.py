@@ -188,7 +188,7 @@ class Request:
             self.values.setdefault("area", path)
         self._copied.append(layer)
         source = self._algorithm.parameterAsSource({name: value}, name, self._context)
-        return VectorCopy(source, layer.name(), table, layer.source())
+        return VectorCopy(layer, source, layer.name(), table, layer.source())
 
     def _take_origin(self, layer: QgsVectorLayer) -> None:
         """Traces that another tool took from a result keep its image, area and settings."""

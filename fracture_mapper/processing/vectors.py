@@ -20,6 +20,7 @@ from qgis.core import (
     QgsVectorLayer,
     QgsWkbTypes,
 )
+from qgis.PyQt import sip
 
 from ..operations.schema import COPY_OF
 from .child import Cancelled
@@ -50,14 +51,23 @@ def is_as_stored(layer: QgsVectorLayer, table: str) -> bool:
 class VectorCopy:
     """Features that reach the engine through a temporary GeoPackage."""
 
-    source: QgsProcessingFeatureSource
+    layer: QgsVectorLayer
+    source: QgsProcessingFeatureSource  # which only points at the layer
     name: str
     table: str
     origin: str  # the layer's source, by which the engine knows the same lines again
 
     def write(self, folder: Path, feedback: QgsProcessingFeedback) -> Path:
         path = folder / f"{QgsFileUtils.stringToSafeFilename(self.name)}.gpkg"
-        fields = self.source.fields()
+        if sip.isdeleted(self.layer):
+            raise QgsProcessingException(
+                f"“{self.name}” was closed before it had been read; open it, and run this again."
+            )
+        # From here on the layer may go, since an iterator has its own hold on the data.
+        fields, crs = self.source.fields(), self.source.sourceCrs()
+        kind = QgsWkbTypes.linearType(self.source.wkbType())
+        unchecked = QgsProcessingFeatureSource.Flag.FlagSkipGeometryValidityChecks
+        features = self.source.getFeatures(QgsFeatureRequest(), unchecked)
         # A GeoPackage's own key is no attribute, and in unsaved features it is not even a number.
         key = fields.lookupField("fid")
         if key >= 0:
@@ -66,18 +76,11 @@ class VectorCopy:
         options.driverName, options.layerName = "GPKG", self.table
         origin = hashlib.sha256(self.origin.encode()).hexdigest()  # it may hold a password
         options.layerOptions = ["SPATIAL_INDEX=NO", f"DESCRIPTION={COPY_OF}{origin}"]
-        kind = QgsWkbTypes.linearType(self.source.wkbType())
         writer = QgsVectorFileWriter.create(
-            str(path),
-            fields,
-            kind,
-            self.source.sourceCrs(),
-            QgsCoordinateTransformContext(),
-            options,
+            str(path), fields, kind, crs, QgsCoordinateTransformContext(), options
         )
-        unchecked = QgsProcessingFeatureSource.Flag.FlagSkipGeometryValidityChecks
         count = 0
-        for feature in self.source.getFeatures(QgsFeatureRequest(), unchecked):
+        for feature in features:
             if feedback.isCanceled():
                 raise Cancelled
             if key >= 0:

@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from qgis.core import QgsFeature, QgsField, QgsGeometry, QgsVectorLayer
+from qgis.core import Qgis, QgsFeature, QgsField, QgsGeometry, QgsProject, QgsVectorLayer
 from qgis.PyQt import QtGui, QtWidgets, sip
 
 from .layers import Refusal, ResultLayers, from_hex
@@ -27,7 +27,7 @@ class History:
     def __init__(self, layers: ResultLayers, say: Callable[[str], None]) -> None:
         self._layers, self._say = layers, say
         self._steps: list[_Marker] = []
-        self.taken_along: set[str] = set()  # the other tables that have been changed
+        self.taken_along: set[str] = set()  # the other changed tables, to be saved with traces
 
     @property
     def notes(self) -> list[Any]:
@@ -51,7 +51,9 @@ class History:
                     _change(layer, edit["layers"][table])
                     _push(layer, marker := _Marker([]))
                 _push(traces, _Follower(layer, marker, self._say))
-                self.taken_along.add(table)
+                # In a transaction group QGIS saves them itself, and must not be asked meanwhile.
+                if QgsProject.instance().transactionMode() == Qgis.TransactionMode.Disabled:
+                    self.taken_along.add(table)
             if "traces" in edit["layers"]:
                 _change(traces, edit["layers"]["traces"])
             self._steps.append(_Marker(edit.get("notes") or []))

@@ -23,7 +23,7 @@ from qgis.PyQt.QtGui import QDesktopServices
 from qgis.PyQt.QtWidgets import QPushButton
 
 from ..processing.names import PROVIDER
-from ..processing.open_files import has_unsaved_edits, layers_on, table_of
+from ..processing.open_files import layers_on, stop_editing, table_of, unsaved_with
 from ..processing.provider import NAME
 from .session import Session
 
@@ -69,10 +69,10 @@ class Products(QObject):
                 self.tell("The result is not up to date, so nothing was made; press again.")
             elif name == "train":
                 session.fetch(
-                    "teach", lambda answer: self._run(name, path, to, answer.get("values"))
+                    "teach", lambda answer: self._run(name, session, to, answer.get("values"))
                 )
             else:
-                self._run(name, path, to, {"INPUT": str(path)})
+                self._run(name, session, to, {"INPUT": str(path)})
 
         path = session.path
         to = output or self._free_name(path, _ENDINGS[name])
@@ -99,14 +99,16 @@ class Products(QObject):
             message.layout().addWidget(button)
         bar.pushWidget(message, level, seconds)
 
-    def _run(self, name: str, result: Path, output: Path, values: dict[str, Any] | None) -> None:
+    def _run(
+        self, name: str, session: Session, output: Path, values: dict[str, Any] | None
+    ) -> None:
         def ended(succeeded: bool, outputs: dict[str, Any]) -> None:
             _IN_USE.remove((context, words))
             if sip.isdeleted(self):
                 return
             self._end(name)
             if succeeded and name == "analyse":
-                self._move(result, output)
+                self._move(session.path, output, session.save_count != save_count)
             elif succeeded:
                 self._announce(name, output, outputs, words)
             elif not words.isCanceled():
@@ -115,6 +117,7 @@ class Products(QObject):
         if values is None:
             self._end(name)
             return
+        save_count = session.save_count
         context, words = QgsProcessingContext(), _Words()
         context.setProject(QgsProject.instance())
         _IN_USE.append((context, words))
@@ -126,14 +129,13 @@ class Products(QObject):
         task.executed.connect(ended)
         QgsApplication.taskManager().addTask(task)
 
-    def _move(self, old: Path, new: Path) -> None:
+    def _move(self, old: Path, new: Path, was_saved_since: bool) -> None:
         layers = layers_on([old], QgsProject.instance().mapLayers().values())
-        if any(map(has_unsaved_edits, layers)):
+        if was_saved_since or any(map(unsaved_with, layers)):
             self.tell(f"{new.name} lacks the edits that you made meanwhile; press Keep again.")
             return
         for layer in layers:
-            if layer.isEditable():
-                layer.rollBack()
+            stop_editing(layer)
             layer.setDataSource(f"{new}|layername={table_of(layer)}", layer.name(), "ogr")
 
     def _end(self, name: str) -> None:

@@ -69,7 +69,7 @@ class Rewrites(QObject):
         edited = [layer for layer in layers.by_table.values() if layer.isModified()]
         fields = [list(map(QgsField, layer.editBuffer().addedAttributes())) for layer in edited]
         for layer in edited:
-            layer.rollBack()
+            layer.undoStack().setIndex(0)  # a rollback may take other files' edits with it
         replacing = Replacing(layers, self.warned.emit)
         replacing.begin()
         replacing.end()

@@ -60,6 +60,7 @@ class Session(QObject):
         self.problem = ""  # why there are no numbers
         self.progress: dict[int, Answer] = {}  # of each slow request
         self.revision = 1
+        self.save_count = 0  # of any layer, by any tool
         self._history = History(self.layers, self._say)
         self._replacing = Replacing(self.layers, self.failed.emit)
         self._rewrites = Rewrites(self.layers, self._history, self)
@@ -188,6 +189,7 @@ class Session(QObject):
         self._soon.start()
 
     def _stored(self, table: str) -> None:
+        self.save_count += 1
         self.reopen()
         self._wants_analysis = self._is_watched
         if table == "traces":

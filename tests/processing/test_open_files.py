@@ -1,6 +1,6 @@
 import pytest
 from processing.gui.Postprocessing import handleAlgorithmResults
-from qgis.core import QgsProcessingException, QgsProcessingOutputLayerDefinition
+from qgis.core import Qgis, QgsProcessingException, QgsProcessingOutputLayerDefinition
 from qgis.gui import QgsDualView, QgsMapCanvas
 
 from fracture_mapper.processing.open_files import open_with_styles
@@ -53,6 +53,19 @@ def test_nor_is_it_if_the_edits_are_made_during_the_run(result, analysed):
     assert "“traces” has unsaved edits" in task.feedback.textLog()
     assert traces.isModified()
     assert not list(result.parent.glob(".partial*"))
+
+
+def test_nor_if_that_would_end_the_editing_of_another_file(result, analysed, project):
+    project.setTransactionMode(Qgis.TransactionMode.BufferedGroups)
+    open_layer(result, "traces")
+    other = open_layer(analysed, "area")
+    other.startEditing()
+    other.deleteFeature(1)
+    task = Task("analyse", INPUT=result, OUTPUT=result)
+    assert not task.wait().succeeded
+    assert "“area” has unsaved edits" in task.feedback.textLog()
+    assert other.isModified()
+    other.rollBack()
 
 
 def test_no_style_of_an_open_layer_keeps_an_old_legend(result, project):

@@ -1,5 +1,6 @@
 import pytest
 from qgis.core import (
+    QgsApplication,
     QgsCoordinateReferenceSystem,
     QgsFeature,
     QgsFeatureRequest,
@@ -7,6 +8,7 @@ from qgis.core import (
     QgsProcessingContext,
     QgsProcessingException,
     QgsProcessingFeatureSourceDefinition,
+    QgsProcessingFeedback,
     QgsProcessingModelAlgorithm,
     QgsProcessingModelChildAlgorithm,
     QgsProcessingModelChildParameterSource,
@@ -156,3 +158,16 @@ def test_extracted_traces_find_their_result_in_the_project_and_cannot_replace_it
     assert outputs["P21"] == pytest.approx(0.24, rel=0.002)
     with pytest.raises(QgsProcessingException, match="the rest would be lost"):
         run("analyse", INPUT=long, OUTPUT=result)
+
+
+def test_a_layer_that_is_removed_while_its_run_waits_is_named(project, tmp_path):
+    layer = project.addMapLayer(QgsVectorLayer("LineString?crs=EPSG:32633", "drawn", "memory"))
+    draw(layer, 1, 1, 9, 9)
+    context, feedback = QgsProcessingContext(), QgsProcessingFeedback()
+    context.setProject(project)
+    given = {"INPUT": layer.id(), "OUTPUT": str(tmp_path / "a.gpkg")}
+    algorithm = QgsApplication.processingRegistry().createAlgorithmById("fracturemapper:analyse")
+    algorithm.prepare(given, context, feedback)
+    project.clear()
+    with pytest.raises(QgsProcessingException, match="“drawn” was closed"):
+        algorithm.processAlgorithm(given, context, feedback)

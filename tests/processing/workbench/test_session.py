@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 from osgeo import gdal
-from qgis.core import QgsCoordinateReferenceSystem, QgsProject, QgsRasterLayer
+from qgis.core import Qgis, QgsCoordinateReferenceSystem, QgsProject, QgsRasterLayer
 from qgis.gui import QgsMapToolEdit
 from qgis.PyQt.QtCore import QPointF
 from qgis.PyQt.QtTest import QTest
@@ -97,6 +97,39 @@ def test_qgis_saves_it_all_and_the_project_opens_again(desk, project, tmp_path):
     # The algorithm replaces the file under the dock.
     run("analyse", INPUT=path, SETS="0-179", OUTPUT=path)
     assert desk.summary("set_count") == 1
+
+
+@pytest.mark.parametrize("mode", ["AutomaticGroups", "BufferedGroups"])
+def test_a_project_that_edits_its_layers_together(empty_desk, flawed, project, mode):
+    project.setTransactionMode(getattr(Qgis.TransactionMode, mode))
+    desk = empty_desk.open(flawed, (EAST, NORTH), 0.01)
+    saves = (desk.dock.save.trigger, lambda: desk.traces.commitChanges(False))
+    for save, place, left in zip(saves, ((160, 288), (90, 200)), (4, 3), strict=True):
+        desk.key("5")
+        desk.drag((150, 50 * left - 50), (180, 50 * left - 50))
+        desk.key("4")
+        desk.click(place)
+        p21 = desk.summary("p21")
+        save()
+        desk.settle()
+        assert not desk.messages()
+        assert (len(rows(flawed, "traces")), len(rows(flawed, "cover"))) == (left, 5 - left)
+        assert rows(flawed, "summary")[0]["p21"] == pytest.approx(p21)
+
+
+def test_an_edit_that_is_saved_while_a_result_is_being_kept_stays_on_the_map(desk, tmp_path):
+    products = desk.dock.products
+    products.make("analyse", desk.session, tmp_path / "kept.gpkg")
+    desk.wait(lambda: products.running["analyse"])
+    desk.dock.hide()
+    traces = desk.dock.results.active.layers.traces
+    desk.wait(lambda: list(tmp_path.glob(".partial-*")))  # it has read the traces
+    traces.startEditing()
+    traces.deleteFeature(1)
+    traces.commitChanges()
+    desk.wait(lambda: not products.running)
+    assert "press Keep again" in desk.messages()[0]
+    assert traces.featureCount() == 4
 
 
 def test_each_result_keeps_its_own_edits_and_unloading_keeps_them_all(desk, result, project):
