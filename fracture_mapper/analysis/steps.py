@@ -5,6 +5,7 @@ from __future__ import annotations
 import dataclasses
 import math
 
+import numpy as np
 from msgspec.structs import replace
 
 from fracture_mapper.analysis.aperture.columns import measure_openings
@@ -59,7 +60,8 @@ def measure_site(
         sets = [row | site.typed.of_set(row["set_id"]) for row in sets]
         marks = {n: site.typed.sets.get(row["set_id"], {}) for n, row in enumerate(sets)}
     with progress.part(0.9, 0.92):
-        branches = surface.lengths(network.branches)
+        parts = network.branch_paths.batches()
+        branches = np.concatenate([surface.lengths(part.lines()) for _, part in parts])
         layers = {
             "traces": rows,
             "sets": stamped(table("sets", sets), COPIED_OF_SETS, marks),

@@ -8,6 +8,7 @@ Its ground then stays free of faces, however often they are sought again.
 from __future__ import annotations
 
 import hashlib
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -47,7 +48,7 @@ class SiteFaces:
 
     def stored_in(self, result: Result, surface: Surface) -> Result:
         """With the layers that go beside `facets`, or with none where there never was a face."""
-        layers = {name: result[name] for name in result.names}
+        layers: dict[str, Layer | Callable[[], Layer]] = dict(result.readers)
         if self.record:
             layers["facet_record"] = self.record
         elif not result.settings.facet_source:

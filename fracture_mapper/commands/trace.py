@@ -13,6 +13,7 @@ from fracture_mapper.core.job import Job, Summary
 from fracture_mapper.geometry.crs import as_crs
 from fracture_mapper.geometry.frame import Frame
 from fracture_mapper.geometry.grid import Grid
+from fracture_mapper.geometry.shapes import transformed
 from fracture_mapper.io.probability import open_probability
 from fracture_mapper.io.rasters import own_tags
 from fracture_mapper.results.result import write_traced
@@ -48,10 +49,11 @@ def trace(
     if grid.orientation != 1:  # a mask painted over a portrait photo keeps the photo's tag
         settings["exif_orientation"] = str(grid.orientation)
     lines, pixels, cover, broken = (
-        shapely.transform(shapes, grid.to_map)
+        transformed(shapes, grid.to_map)
         for shapes in (found.lines, found.footprint, found.cover, found.broken_zones)
     )
     confidence = found.confidence
+    del found  # a second copy of every line
     if min_length_m:  # pixels need not be square, so their number was only a first sieve
         settings["min_length_m"] = min_length_m
         kept = shapely.length(frame.to_ground(lines)) >= min_length_m

@@ -16,11 +16,11 @@ import shapely
 
 from fracture_mapper.core import arrays
 from fracture_mapper.core.arrays import Floats, Indices, Shapes, batches, ranks, spread
-from fracture_mapper.geometry.vectors import cross, norm
+from fracture_mapper.geometry.boxes import OUTWARD, meet, meeting
+from fracture_mapper.geometry.vectors import cross, dot, norm
 
 BREAK = 1.0
 RUN = 8  # segments to an entry of the spatial index, which would otherwise dwarf the lines
-SEARCHED = 4000  # boxes at a time
 SLACK = 1e-9  # as a share of a segment, so that rounding hides no crossing at a vertex
 # Told how far a search has come, from 0 to 1, and how many crossings it has found.
 Watcher = Callable[[float, int], None]
@@ -160,29 +160,36 @@ class Polylines:
         each pair of segments is tried once, and no segment against its neighbour.
         """
         # Runs of long segments make large boxes, so the finer lines are the ones to index.
-        if other.lengths.sum() * len(self.points) * 2 < self.lengths.sum() * len(other.points):
+        ours, theirs = (each.lengths.sum() / max(len(each.points), 1) for each in (self, other))
+        if 2 * theirs < ours:
             there, here, sines = other.crossings(self, watch)
             return here, there, sines
-        found, count, segments = [np.empty((3, 0))], 0, other._segments
-        for start in range(0, len(segments), SEARCHED):
-            some = segments[start : start + SEARCHED]
-            box, i = self._near(*other._boxes(some))
-            j = some[box]
+        indexed = _Runs.of(self, RUN)
+        size = RUN if theirs <= ours else max(round(RUN * ours / theirs), 1)
+        sought = indexed if other is self else _Runs.of(other, size)
+        found, count = [np.empty((3, 0))], 0
+        for done, their, our in meeting(sought.boxes, indexed.boxes):
+            if other is self:
+                their, our = their[their >= our], our[their >= our]
+            pair, j, boxes = sought.segments_in(their, indexed.boxes.take(our, axis=0))
+            pair, i, _ = indexed.segments_in(our[pair], boxes)
+            j = j[pair]
             if other is self:
                 i, j = i[j > i + 1], j[j > i + 1]
             along, across = self._vector(i), other._vector(j)
             offset, turn = other.points[j] - self.points[i], cross(along, across)
             with np.errstate(divide="ignore", invalid="ignore"):
                 t, u = cross(offset, across) / turn, cross(offset, along) / turn
-            sine = np.abs(turn) / np.hypot(*along.T) / np.hypot(*across.T)
+                sine = np.abs(turn) / np.hypot(*along.T) / np.hypot(*across.T)
             hit = (np.maximum(np.abs(t - 0.5), np.abs(u - 0.5)) <= 0.5 + SLACK) & (sine > 1e-7)
             stations = self._along(i[hit], t[hit]), other._along(j[hit], u[hit])
             found.append(np.stack([*stations, sine[hit]]))
             count += int(hit.sum())
             if watch:
-                watch(start / len(segments), count)
+                watch(done, count)
         here, there, sines = np.concatenate(found, axis=1)
-        return here, there, sines
+        order = np.lexsort((here, there))  # and not that of the search
+        return here[order], there[order], sines[order]
 
     def nearest(
         self, points: Floats, reach: float, own: Floats | None = None
@@ -193,14 +200,15 @@ class Polylines:
         is passed over.
         """
         stations, distances = np.full((2, len(points)), np.nan)
-        for start in range(0, len(points), SEARCHED):
-            some = points[start : start + SEARCHED]
-            point, i = self._near(some - reach, some + reach)
-            point += start
+        runs, around = _Runs.of(self, RUN), points[:, None] + reach * OUTWARD
+        for _, point, run in meeting(around, runs.boxes):
+            pair, i, _ = runs.segments_in(run, around.take(point, axis=0))
+            point = point[pair]
             along, offset = self._vector(i), points[point] - self.points[i]
-            t = np.clip((offset * along).sum(axis=1) / (along * along).sum(axis=1), 0, 1)
+            with np.errstate(invalid="ignore"):  # a doubled vertex is no segment
+                t = np.clip(dot(offset, along) / dot(along, along), 0, 1)
             distance, station = np.hypot(*(offset - t[:, None] * along).T), self._along(i, t)
-            close = distance <= reach
+            close = (distance <= reach) & ~(distance >= distances[point])
             if own is not None:
                 elsewhere = self.line_at(self.arc[i]) != self.line_at(own[point])
                 close &= elsewhere | (np.abs(station - own[point]) > 3 * reach)
@@ -209,11 +217,6 @@ class Polylines:
             stations[point[best]], distances[point[best]] = station[best], distance[best]
         return stations, distances
 
-    def drop_index(self) -> None:
-        """Give back the memory that searching took. A later search builds the index again."""
-        for cached in ("_index", "_segments"):
-            vars(self).pop(cached, None)
-
     def _vector(self, vertex: Indices) -> Floats:
         return np.asarray(self.points.take(vertex + 1, axis=0) - self.points.take(vertex, axis=0))
 
@@ -221,61 +224,38 @@ class Polylines:
         low, high = self.arc[vertex], self.arc[vertex + 1]
         return np.asarray(np.clip(low + share * (high - low), low, high))
 
-    @cached_property
-    def _segments(self) -> Indices:
-        """Those that have any length, each by its first vertex."""
-        x, y = self.points[:, 0], self.points[:, 1]
-        moves = (x[1:] != x[:-1]) | (y[1:] != y[:-1])
-        return np.flatnonzero(moves & (np.diff(self.owner) == 0))
 
-    def _boxes(self, vertex: Indices) -> tuple[Floats, Floats]:
-        """The corners of some segments' boxes."""
-        first, second = (self.points.take(vertex + end, axis=0) for end in (0, 1))
-        margin = SLACK * np.maximum(*np.abs(second - first).T)[:, None]
-        return np.minimum(first, second) - margin, np.maximum(first, second) + margin
+@dataclass(frozen=True, eq=False)
+class _Runs:
+    """Runs of the segments of some lines. A segment is named by its first vertex."""
 
-    @cached_property
-    def _index(self) -> tuple[shapely.STRtree, Indices, Indices]:
-        """A tree of runs of segments, with each run's first segment and its number of them."""
-        opening = np.searchsorted(self._segments, self.first)
-        line, run = spread(-(-np.diff(opening, append=len(self._segments)) // RUN))
-        first, boxes = opening[line] + RUN * run, []
-        counts = np.diff(first, append=len(self._segments))
-        for some in batches(counts):
-            start = first[some] - first[some[0]]
-            low, high = self._boxes(self._segments[first[some[0]] :][: counts[some].sum()])
-            boxes.append(
-                _diagonals(np.minimum.reduceat(low, start), np.maximum.reduceat(high, start))
-            )
-        return shapely.STRtree(np.concatenate(boxes)), first, counts
+    points: Floats
+    first: Indices
+    counts: Indices
+    boxes: Floats
+    margin: Floats  # no less than any segment's slack
 
-    def _near(self, low: Floats, high: Floats) -> tuple[Indices, Indices]:
-        """Pairs of a box and a segment whose own box meets it."""
-        if not len(self._segments):
-            return self._segments.copy(), self._segments
-        tree, first, counts = self._index
-        box, run = tree.query(_diagonals(low, high))
-        pair, step = spread(counts[run])
-        box, vertex = box[pair], self._segments[first[run][pair] + step]
-        for axis in (0, 1):
-            one, other = self.points[:, axis][vertex], self.points[:, axis][vertex + 1]
-            meet = np.minimum(one, other) - self._margin <= high[:, axis][box]
-            meet &= np.maximum(one, other) + self._margin >= low[:, axis][box]
-            box, vertex = box[meet], vertex[meet]
-        return box, vertex
+    @classmethod
+    def of(cls, paths: Polylines, size: int) -> _Runs:
+        line, run = spread(-((1 - paths.counts) // size))
+        points, first = paths.points, paths.first[line] + size * run
+        counts = np.minimum(paths.last[line] - first, size)
+        margin = SLACK * paths.lengths.max(initial=0) * OUTWARD
+        last = points[first + counts]
+        corners = [f(f.reduceat(points, first), last) for f in (np.minimum, np.maximum)]
+        return cls(points, first, counts, np.stack(corners, axis=1) + margin, margin)
 
-    @cached_property
-    def _margin(self) -> float:
-        """No less than any segment's own."""
-        return SLACK * float(self.lengths.max())
+    def segments_in(self, runs: Indices, boxes: Floats) -> tuple[Indices, Indices, Floats]:
+        """Of pairs of a run and a box, the segments that meet the box: pair, name and own box."""
+        pair, step = spread(self.counts[runs])
+        vertex = self.first[runs][pair] + step
+        ends = self.points.take(vertex, axis=0), self.points.take(vertex + 1, axis=0)
+        own = np.stack([np.minimum(*ends), np.maximum(*ends)], axis=1) + self.margin
+        near = np.flatnonzero(meet(own, boxes.take(pair, axis=0)))
+        return pair[near], vertex[near], own.take(near, axis=0)
 
 
 def end_points(lines: Shapes) -> Floats:
     """The first and last point of each line, as (n, 2, 2)."""
-    paths = Polylines.of(lines)
-    return np.asarray(paths.points[np.stack([paths.first, paths.last], axis=1)])
-
-
-def _diagonals(low: Floats, high: Floats) -> Shapes:
-    """The cheapest shapes that have these bounding boxes."""
-    return np.asarray(shapely.linestrings(np.stack([low, high], axis=1)))
+    parts = (Polylines.of(lines[some]) for some in batches(shapely.get_num_coordinates(lines)))
+    return np.concatenate([paths.points[np.c_[paths.first, paths.last]] for paths in parts])

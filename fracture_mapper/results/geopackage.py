@@ -22,6 +22,7 @@ from fracture_mapper.core.job import Job
 from fracture_mapper.core.layers import Layer
 from fracture_mapper.results.fields import LAYERS
 from fracture_mapper.results.fields.schema import types_of
+from fracture_mapper.results.packed import PackedLayer
 from fracture_mapper.results.tables import (
     create_layer,
     database,
@@ -45,7 +46,7 @@ Records = dict[str, tuple[str | None, int]]  # each layer's digest, and the orig
 def write_layers(
     job: Job,
     output: Path,
-    layers: Mapping[str, Layer],
+    layers: Mapping[str, Layer | PackedLayer],
     *,
     fresh: bool = False,
     supersedes: Collection[str] = (),
@@ -144,7 +145,7 @@ def _origin(db: sqlite3.Connection, recorded: Records, name: str) -> int:
 def _make_room(
     job: Job,
     db: sqlite3.Connection,
-    layers: Mapping[str, Layer],
+    layers: Mapping[str, Layer | PackedLayer],
     fresh: bool,
     supersedes: Collection[str],
 ) -> tuple[set[str], dict[str, str]]:
@@ -157,8 +158,8 @@ def _make_room(
         origin = _origin(db, recorded, name)
         users = changed or bool(origin) or (name in _FROM_SITE and name not in layers)
         renewed = not changed and name in layers and origin == job.handwork.get(name)
-        if renewed and name == "traces":
-            renewed = _has_most_drawn(db, layers[name])
+        if renewed and name == "traces" and isinstance(traces := layers[name], Layer):
+            renewed = _has_most_drawn(db, traces)
         if name == "sets" and name in recorded and _has_no_work(db):
             users = False
         if users and not renewed and name not in supersedes:

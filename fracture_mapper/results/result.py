@@ -20,7 +20,7 @@ import shapely
 from pyproj import CRS
 
 from fracture_mapper import __version__
-from fracture_mapper.core.arrays import Column, Flags, Shapes
+from fracture_mapper.core.arrays import Column, Flags, Shapes, batches
 from fracture_mapper.core.errors import InputError
 from fracture_mapper.core.job import Job
 from fracture_mapper.core.layers import Layer, Row
@@ -34,6 +34,7 @@ from fracture_mapper.results.area import NO_POLYGONS, OUTLINE, PIXELS, UNSEARCHE
 from fracture_mapper.results.fields import table
 from fracture_mapper.results.geopackage import write_layers
 from fracture_mapper.results.migrations import FORMAT_VERSION, Readers, migrated
+from fracture_mapper.results.packed import PackedLayer
 from fracture_mapper.results.rasters import find_raster, is_recorded
 from fracture_mapper.results.settings import File, Settings
 from fracture_mapper.results.styles import style_result
@@ -55,12 +56,17 @@ class Result:
 
     @classmethod
     def of(
-        cls, path: Path, summary: Row, settings: Settings, layers: Mapping[str, Layer]
+        cls,
+        path: Path,
+        summary: Row,
+        settings: Settings,
+        layers: Mapping[str, Layer | Callable[[], Layer]],
     ) -> Result:
         (row,) = table("summary", [summary | {"model": settings.model}]).rows()
-        return cls(
-            path, row, settings, {name: partial(layers.__getitem__, name) for name in layers}
-        )
+        readers = {
+            n: each if callable(each) else partial(_same, each) for n, each in layers.items()
+        }
+        return cls(path, row, settings, readers)
 
     @property
     def names(self) -> tuple[str, ...]:
@@ -175,6 +181,10 @@ class Result:
         )
 
 
+def _same(layer: Layer) -> Layer:
+    return layer
+
+
 def frame_of(path: Path, crs: CRS | None, shapes: Any, settings: Settings) -> Frame:
     given = settings.surface, settings.metres_per_unit, settings.face
     orientation = int(settings.mapping.get("exif_orientation", 1))
@@ -229,7 +239,10 @@ def write_result(
         f"PROJ {pyproj.proj_version_str}",
         "settings": json.dumps(settings, ensure_ascii=False, sort_keys=True),
     }
-    layers = {name: result[name] for name in result.names} | {"summary": table("summary", [row])}
+    layers = {
+        name: read if isinstance(read, PackedLayer) else read()
+        for name, read in result.readers.items()
+    } | {"summary": table("summary", [row])}
     style_result(
         write_layers(job, output, layers, fresh=True, supersedes=supersedes, by_hand=by_hand)
     )
@@ -284,7 +297,8 @@ def traced_layer(lines: Shapes, confidence: Column, crs: CRS | None = None) -> L
 
 def checksums(lines: Shapes) -> Column:
     """A number for each line that changes when any of its vertices moves."""
-    points, line = shapely.get_coordinates(lines, return_index=True)
     sums = np.zeros(len(lines), np.uint64)
-    np.add.at(sums, line, (points.view(np.uint64) * np.array([3, 7], np.uint64)).sum(axis=1))
+    for some in batches(shapely.get_num_coordinates(lines)):
+        points, line = shapely.get_coordinates(lines[some], return_index=True)
+        np.add.at(sums, some[line], points.view(np.uint64) @ np.array([3, 7], np.uint64))
     return (sums % np.uint64(2**31 - 1)).astype(np.int32)

@@ -18,6 +18,7 @@ from pyproj.exceptions import CRSError
 
 from fracture_mapper.core.arrays import Column
 from fracture_mapper.core.layers import Layer
+from fracture_mapper.results.packed import PackedLayer
 
 # Every place where a GeoPackage names a table.
 _MENTIONS = (
@@ -56,7 +57,12 @@ def table_names(db: sqlite3.Connection) -> dict[str, str]:
     return {name.lower(): name for (name,) in names}
 
 
-def create_layer(path: Path, name: str, layer: Layer) -> None:
+def create_layer(path: Path, name: str, layer: Layer | PackedLayer) -> None:
+    if isinstance(layer, PackedLayer):
+        parts, layer = layer.batches(), layer.shapeless
+    else:
+        parts = [layer.geometry]
+    encoded = np.concatenate([shapely.to_wkb(shapes, flavor="iso") for shapes in parts])
     blobs, columns, zones = _holding(layer, bytes), dict(layer.columns), {}
     for field in blobs:
         del columns[field]
@@ -67,7 +73,7 @@ def create_layer(path: Path, name: str, layer: Layer) -> None:
         warnings.filterwarnings("ignore", "'crs' was not provided")
         raw.write(
             str(path),
-            shapely.to_wkb(layer.geometry, flavor="iso") if layer.kind else None,
+            encoded if layer.kind else None,
             [np.ma.getdata(values) for values in columns.values()],
             list(columns),
             [

@@ -6,6 +6,7 @@ import numpy as np
 import shapely
 
 from fracture_mapper.core.arrays import Flags, Floats, Indices, Shapes, batches, least, ranks
+from fracture_mapper.core.threads import in_threads
 from fracture_mapper.geometry.vectors import cross, norm
 from fracture_mapper.tracing.chains import both_ends, mutually_best
 from fracture_mapper.tracing.curves import Curves
@@ -13,6 +14,7 @@ from fracture_mapper.tracing.rays import LONGEST_RUN, Rays
 
 _ALONGSIDE_WIDTHS = 0.5  # a scrap this near to a longer trace lies in its band
 _EDGE_PIECE = 64  # vertices; short pieces make the outline quick to search
+_ENDS = 2000  # for a thread at a time
 _NOTHING = -1
 
 
@@ -31,7 +33,9 @@ def finish(
     loose = orphans = np.flatnonzero(np.repeat(present[: len(bodies)] & ~closed, 2))
     # Dropping a short trace frees the ends that stopped on it, which may leave another too short.
     while True:
-        own_stop[orphans], own_host[orphans] = _stops(rays, orphans, tree, present)
+        parts = np.array_split(orphans, len(orphans) // _ENDS + 1)
+        found = in_threads(_stops, ((rays, some, tree, present) for some in parts))
+        own_stop[orphans], own_host[orphans] = map(np.concatenate, zip(*found, strict=True))
         stop, host = _met(rays, loose, own_stop, own_host)
         added = norm(stop - rays.start).reshape(-1, 2).sum(axis=1)
         short = np.flatnonzero(present[: len(bodies)] & (lengths + added < min_length))

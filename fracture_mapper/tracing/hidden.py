@@ -99,6 +99,7 @@ def carried_across(bodies: Bodies, hidden: shapely.Geometry, valid: shapely.Geom
         return bodies
     curves, ends = bodies.curves, np.arange(2 * len(bodies.curves))
     tips, behind = (curves.inward(ends, np.full(len(ends), d))[:, XY] for d in (0, _ARM_PX))
+    shapely.prepare(hidden)  # or each tip is measured against every bush
     near = np.flatnonzero(shapely.dwithin(hidden, shapely.points(tips), _SHORT_PX))
     near = near[~bodies.closed[near // 2]]
     if not len(near):

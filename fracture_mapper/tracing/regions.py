@@ -18,7 +18,7 @@ from shapely import affinity
 
 from fracture_mapper.core.arrays import Flags, Floats
 from fracture_mapper.geometry.clipping import stretches_in
-from fracture_mapper.geometry.grid import Grid
+from fracture_mapper.geometry.grid import Grid, slices_within, split
 from fracture_mapper.geometry.shapes import polygon_parts
 from fracture_mapper.geometry.vectors import cross, dot, turn, unit
 from fracture_mapper.io.probability import Probability
@@ -29,6 +29,7 @@ from fracture_mapper.tracing.thinning import Bytes
 
 SIDE = 6144  # of a core, at most
 OVERLAP = 256  # around it: more than thinning can feel, or a usual link and its arm can reach
+_READ_PX = 1024  # at a time, since reading makes several copies
 # A drawn line may run exactly along the pixels' edges or middles, but never along this.
 _SEAM_SHIFT = 0.137
 _SLIVER_PX = 0.05  # a shorter piece has no heading
@@ -42,7 +43,11 @@ class Region(Probability):
     def __init__(self, whole: Probability, window: Window) -> None:
         vars(self).update(vars(whole))
         self._whole, self._window = whole, window
-        self._held = whole.read_bytes(window)
+        shape = window.height, window.width
+        self._held = values, valid = np.empty(shape, np.uint8), np.empty(shape, bool)
+        for block in split(window, _READ_PX):
+            inside = slices_within(block, window)
+            values[inside], valid[inside] = whole.read_bytes(block)
         placed = whole.grid.transform @ Affine.translation(window.col_off, window.row_off)
         self.grid = replace(whole.grid, width=window.width, height=window.height, transform=placed)
 

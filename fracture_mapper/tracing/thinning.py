@@ -18,6 +18,7 @@ Bytes = NDArray[np.uint8]
 NEIGHBOURS = np.array([(0, 1), (-1, 1), (-1, 0), (-1, -1), (0, -1), (1, -1), (1, 0), (1, 1)])
 MAX_PASSES = 96  # a pass looks one pixel further, so this is also how far a change can be felt
 _SURROUNDED = 255
+_WORTH = np.array([[8.0, 4, 2], [16, 0, 1], [32, 64, 128]])  # of each neighbour's bit
 _BITS = (np.arange(256)[:, None] >> np.arange(8) & 1).astype(bool)
 
 
@@ -48,16 +49,13 @@ def thin(mask: Bytes) -> tuple[Indices, Bytes]:
     """
     offsets = NEIGHBOURS @ (mask.shape[1], 1)
     outline = np.flatnonzero(mask.view(bool))
-    marked, codes = mask.ravel(), np.zeros(mask.size, np.uint8)
-    code = np.zeros(len(outline), np.uint8)
-    for bit, offset in enumerate(offsets):
-        code |= marked.take(outline + offset) << bit
-    codes[outline] = code
-    outline = outline[code != _SURROUNDED]
+    codes = np.asarray(cv2.filter2D(mask, -1, _WORTH), np.uint8).ravel()
+    codes *= mask.ravel()
+    outline = outline.compress(codes.take(outline) != _SURROUNDED)
     idle = 0
     for turn in range(MAX_PASSES):
         removable = _REMOVABLE[turn % 2].take(codes.take(outline))
-        removed, parts = outline[removable], [outline[~removable]]
+        removed, parts = outline.compress(removable), [outline.compress(~removable)]
         idle = 0 if removed.size else idle + 1
         if idle == 2:
             break
@@ -65,7 +63,7 @@ def thin(mask: Bytes) -> tuple[Indices, Bytes]:
         for bit, offset in enumerate(offsets):
             neighbours = removed - offset
             code = codes.take(neighbours)
-            parts.append(neighbours[code == _SURROUNDED])
+            parts.append(neighbours.compress(code == _SURROUNDED))
             codes[neighbours] = code & (_SURROUNDED ^ 1 << bit)
         outline = np.concatenate(parts)
     return np.sort(outline, kind="stable"), codes.reshape(mask.shape)

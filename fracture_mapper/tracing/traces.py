@@ -19,6 +19,7 @@ from typing import Any
 import numpy as np
 import shapely
 from numpy.typing import NDArray
+from rasterio.windows import Window
 from shapely import affinity
 
 from fracture_mapper.core.arrays import Flags, Floats, Shapes
@@ -44,6 +45,7 @@ from fracture_mapper.tracing.regions import Region
 from fracture_mapper.tracing.stems import stems_of
 
 BLOCK = 2048
+_HELD_PIXELS = 100_000_000  # a raster this small is decoded once, and not again by each step
 _ODDS_AT_EXTREMES = 20.0  # how far a sensitivity of 0 or 1 moves the threshold's odds
 _FLOOR_SHARE = 0.35  # of the threshold: weaker pixels are not followed; on KL5 they add nothing
 _SIMPLIFY_PX = 0.1  # about how well a band's middle is known
@@ -124,8 +126,8 @@ def trace_at(
 
     The progress is that of the first map.
     """
-    if len(whole := raster.grid.blocks(regions.SIDE)) == 1:  # then it need be read only once
-        raster = Region(raster, whole[0])
+    if (grid := raster.grid).width * grid.height <= _HELD_PIXELS:
+        raster = Region(raster, Window(0, 0, grid.width, grid.height))
     with progress.part(0.0, 0.05):
         footprint = pixel_footprint(progress, raster.grid, raster.valid)
     # Every size in the rules is in the pixels that the network worked at.

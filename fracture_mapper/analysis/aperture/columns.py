@@ -56,7 +56,9 @@ def measure_openings(
         return np.asarray(transformed(on_image, grid.to_pixels))
 
     lines = np.full(len(site.traces), None, object)
-    shapely.multilinestrings(to_pixels(network.lines), indices=network.trace, out=lines)
+    lines[network.trace] = network.lines
+    parted = np.bincount(network.trace)[network.trace] > 1
+    shapely.multilinestrings(network.lines[parted], indices=network.trace[parted], out=lines)
     axes = shapely.get_coordinates(to_pixels(shapely.points([(0, 0), (1, 0), (0, 1)])))
     to_ground = np.linalg.inv((axes[1:] - axes[0]).T)
     pixel = math.sqrt(abs(np.linalg.det(to_ground)))
@@ -67,6 +69,7 @@ def measure_openings(
         to_ground,
         site.settings.working_pixel,
         relief=_relief(site, surface, grid, pixel),
+        to_pixels=to_pixels,
     )
     # `map` reports the enlargement that it worked at. With the user's own lines, it is news.
     told = site.settings.working_pixel if site.settings.model else 1.0

@@ -74,7 +74,8 @@ class Level:
             )
             valid = seen > 127
         levels = grey.astype(np.float32)
-        levels[~valid] = np.nan
+        if not valid.all():
+            levels[~valid] = np.nan
         return _without_blocks(levels, grey) if self.enlarged else levels
 
 

@@ -7,6 +7,7 @@ than the pixels. What is too narrow for it, or may be the shadow of a step, is g
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from enum import IntEnum
 
@@ -21,6 +22,7 @@ from fracture_mapper.analysis.aperture.shadows import Relief, may_be_shadows, wi
 from fracture_mapper.analysis.aperture.stations import STATION_PX
 from fracture_mapper.core.arrays import Flags, Floats, Indices, Shapes, quantiles, sums
 from fracture_mapper.core.progress import Progress
+from fracture_mapper.geometry.boxes import OUTWARD, meeting
 from fracture_mapper.geometry.vectors import across, norm
 from fracture_mapper.io.imagery import Imagery
 
@@ -62,30 +64,33 @@ def measure_apertures(
     working_pixel: float = 1.0,
     side: int = BLOCK,
     relief: Relief | None = None,
+    to_pixels: Callable[[Shapes], Shapes] | None = None,
 ) -> Apertures:
-    """The opening of each line, which is given in the image's pixel coordinates.
+    """The opening of each line, which is in the image's pixels, or on the ground with `to_pixels`.
 
     `to_ground` is the 2 x 2 matrix from (column, row) steps to ground steps. Without it, openings
     are in pixels. `working_pixel` is how many times the image is known to have been enlarged.
     """
     matrix = np.eye(2) if to_ground is None else to_ground
     greys, found = Greys(imagery), np.empty((4, len(lines)))
-    districts = _districts(lines, _JUNCTION_PX * working_pixel)
+    districts = _districts(lines, _pixel(matrix) if to_pixels else 1, _JUNCTION_PX * working_pixel)
     for done, (own, read) in enumerate(districts):
+        placed = to_pixels(lines[read]) if to_pixels else lines[read]
         with progress.part(done / len(districts), (done + 1) / len(districts)):
-            here = _in_district(progress, greys, lines[read], matrix, working_pixel, side, relief)
+            here = _in_district(progress, greys, placed, matrix, working_pixel, side, relief)
         found[:, own] = np.array([*vars(here).values()])[:, np.searchsorted(read, own)]
     median, maximum, status, limit = found
     return Apertures(median, maximum, status.astype(int), limit)
 
 
-def _districts(lines: Shapes, reach: float) -> list[tuple[Indices, Indices]]:
+def _districts(lines: Shapes, pixel: float, reach: float) -> list[tuple[Indices, Indices]]:
     """The lines in compact groups, each with few enough stations to hold at once.
 
-    Each group is given again with the lines that meet it, since its junctions must be known.
+    Each group is given again with the lines that may meet it, since its junctions must be known.
     """
-    groups, lengths = [np.arange(len(lines))], np.nan_to_num(shapely.length(lines))
-    corners = np.nan_to_num(shapely.bounds(lines)[:, :2])
+    groups, lengths = [np.arange(len(lines))], np.nan_to_num(shapely.length(lines)) / pixel
+    boxes = shapely.bounds(lines).reshape(-1, 2, 2) / pixel
+    corners = np.nan_to_num(boxes[:, 0])
     while lengths.sum() / len(groups) > _DISTRICT_PX and 2 * len(groups) <= len(lines):
         halves = []
         for group in groups:
@@ -95,8 +100,9 @@ def _districts(lines: Shapes, reach: float) -> list[tuple[Indices, Indices]]:
     districts: list[tuple[Indices, Indices]] = []
     for own in groups:
         others = np.delete(np.arange(len(lines)), own)
-        meeting = shapely.STRtree(lines[others]).query(lines[own], "dwithin", reach)[1]
-        districts.append((own, np.union1d(own, others[meeting])))
+        drawn = own[lengths[own] > 0] if len(others) else others
+        pairs = meeting(boxes[others], boxes[drawn] + reach * OUTWARD)
+        districts.append((own, np.unique(np.concatenate([own, *(others[n] for _, n, _ in pairs)]))))
     return districts
 
 

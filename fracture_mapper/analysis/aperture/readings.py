@@ -170,6 +170,6 @@ def _pooled_boxes(apparent: Floats, shapes: Floats, group: Indices, usual: Float
     typical = np.abs(apparent / usual[group] - 1) <= _TYPICAL
     sums = [np.bincount(group[typical], column) for column in shapes[typical].T]
     pooled = np.stack(sums, axis=1) / np.bincount(group[typical])[:, None]
-    chunks = np.array_split(np.arange(len(usual)), len(usual) // _CHUNK + 1)
+    chunks = np.array_split(np.arange(len(usual)), len(usual) // _STATIONS + 1)
     fits = [vars(fit_boxes(usual[some], pooled[some])).values() for some in chunks]
     return Boxes(*map(np.concatenate, zip(*fits, strict=True)))

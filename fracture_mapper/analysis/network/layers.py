@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Iterator
+from functools import partial
 
 import numpy as np
 import shapely
@@ -10,13 +12,15 @@ import shapely
 from fracture_mapper.analysis.network.near_misses import find_near_misses
 from fracture_mapper.analysis.network.topology import Network, build_network
 from fracture_mapper.analysis.site import Site
-from fracture_mapper.core.arrays import Column, Floats, Shapes
+from fracture_mapper.core.arrays import Floats, Shapes, batches
 from fracture_mapper.core.errors import InputError, OptionError
 from fracture_mapper.core.layers import Layer
 from fracture_mapper.core.progress import Progress
 from fracture_mapper.geometry.frame import Frame
+from fracture_mapper.geometry.polylines import Polylines
 from fracture_mapper.geometry.shapes import united
 from fracture_mapper.results.area import HULL
+from fracture_mapper.results.packed import PackedLayer
 
 MAX_CROSSINGS = 3_000_000
 SNAP_PIXELS = 1.0
@@ -78,34 +82,40 @@ def snapping_tolerance(site: Site, lines: Shapes) -> float:
 
 def network_layers(
     progress: Progress, frame: Frame, network: Network, traces: Layer, branch_lengths: Floats
-) -> dict[str, Layer]:
+) -> dict[str, Layer | PackedLayer]:
+    progress.progress(1, "Placing the network")
     ids, owner = traces["trace_id"], network.trace[network.branch_line]
     misses = find_near_misses(network)
-
-    def layer(on_map: Shapes, shape: str, /, **columns: Column) -> Layer:
-        progress.progress(1, "Placing the network")
-        return Layer(columns, on_map, shape, frame.crs)
-
-    return {
-        "nodes": layer(
-            shapely.points(frame.points_to_map(network.nodes)),
-            "Point",
-            kind=network.node_kinds.astype(object),
-        ),
-        "branches": layer(
-            np.concatenate([frame.to_map(p.lines()) for _, p in network.branch_paths.batches()]),
-            "LineString",
-            trace_id=ids[owner],
-            set_id=traces["set_id"][owner],
-            kind=network.branch_kinds,
-            length_m=branch_lengths * frame.metre,
-        ),
-        "near_misses": layer(
-            frame.to_map(misses.points),
-            "Point",
-            trace_id=ids[misses.traces[:, 0]],
-            other_id=ids[misses.traces[:, 1]],
-            kind=misses.kinds,
-            gap_m=misses.gaps * frame.metre,
-        ),
+    nodes = {"kind": network.node_kinds.astype(object)}
+    branches = {
+        "trace_id": ids[owner],
+        "set_id": traces["set_id"][owner],
+        "kind": network.branch_kinds,
+        "length_m": branch_lengths * frame.metre,
     }
+    near_misses = {
+        "trace_id": ids[misses.traces[:, 0]],
+        "other_id": ids[misses.traces[:, 1]],
+        "kind": misses.kinds,
+        "gap_m": misses.gaps * frame.metre,
+    }
+    return {
+        "nodes": PackedLayer(
+            Layer(nodes, kind="Point", crs=frame.crs), partial(_points, frame, network.nodes)
+        ),
+        "branches": PackedLayer(
+            Layer(branches, kind="LineString", crs=frame.crs),
+            partial(_lines, frame, network.branch_paths),
+        ),
+        "near_misses": Layer(near_misses, frame.to_map(misses.points), "Point", frame.crs),
+    }
+
+
+def _points(frame: Frame, ground: Floats) -> Iterator[Shapes]:
+    for some in batches(np.ones(len(ground), int)):
+        yield np.asarray(shapely.points(frame.points_to_map(ground[some])))
+
+
+def _lines(frame: Frame, ground: Polylines) -> Iterator[Shapes]:
+    for _, part in ground.batches():
+        yield Polylines(frame.points_to_map(part.points), part.counts).lines()

@@ -92,7 +92,6 @@ def build_network(
     """
     drawn = Polylines.of(laid_on_originals(traces, tolerance, OVERSHOOT * tolerance))
     starts, stops = stretches_in(drawn, area, tolerance)
-    drawn.drop_index()
     paths, trace = drawn.between(starts, stops), drawn.line_at(starts)
     run = _runs(drawn, starts, stops, known)
     del traces, drawn  # shapes take several times the memory of their vertices
@@ -161,7 +160,6 @@ def _junctions(
     abutting = np.flatnonzero(misses <= np.where(censored, COINCIDENT, 1) * tolerance)
     watch(0, 0)
     here, there, _ = paths.crossings(paths, watch)
-    paths.drop_index()
     same_line = paths.line_at(here) == paths.line_at(there)
     apart = ~same_line | (np.abs(here - there) > tolerance)  # not a mere doubled vertex
     here, there = here[apart], there[apart]
