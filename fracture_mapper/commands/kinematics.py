@@ -118,7 +118,7 @@ def _is_stale(job: Job, source: Path) -> bool:
 
 def _write(job: Job, output: Path, result: Result, added: dict[str, Layer]) -> None:
     """Add layers to the result if it is the output, or else to a copy of it."""
-    if result.path == job.current(output):
+    if result.path == job.path_to_read(output):
         write_layers(job, output, added, supersedes=("traces", "facets"))
     else:
         copied = {name: result[name] for name in RESULT_LAYERS if name in result}
@@ -127,4 +127,4 @@ def _write(job: Job, output: Path, result: Result, added: dict[str, Layer]) -> N
             if found := result.file(name):
                 settings = settings.with_raster(name, found, job.once(fingerprint, found))
         write_result(job, output, Result.of(output, result.summary, settings, copied | added))
-    style_screening(job.current(output), "facets" in added)
+    style_screening(job.path_to_read(output), "facets" in added)

@@ -32,9 +32,13 @@ def map_image(
     lines = job.scratch(output) / "intermediate-traces.gpkg"
     with job.part(0.0, 0.7):
         detected = call(OPERATIONS["detect"], job, {**options, "image": image, "output": raster})
-        keep_probability(image, job.current(raster), options["model"])  # for the workbench
+        keep_probability(image, job.path_to_read(raster), options["model"])  # for the workbench
     with job.part(0.7, 0.85):
-        call(OPERATIONS["trace"], job, {**options, "raster": job.current(raster), "output": lines})
+        call(
+            OPERATIONS["trace"],
+            job,
+            {**options, "raster": job.path_to_read(raster), "output": lines},
+        )
     with job.part(0.85, 0.95 if report else 1.0):
         values = {**options, "lines": lines, "image": image, "output": output}
         analysed = call(OPERATIONS["analyse"], job, values)

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from fracture_mapper.commands.reconstruct_rasters import View, write_rasters
+from fracture_mapper.commands.reconstruct_rasters import RasterOptions, write_rasters
 from fracture_mapper.commands.reconstruct_summary import summary_of, warn_of_doubts
 from fracture_mapper.core.errors import OptionError, OutputError
 from fracture_mapper.core.job import Job, Summary
@@ -38,7 +38,7 @@ def reconstruct(
     ortho: Path | None,
     dsm: Path | None,
 ) -> Summary:
-    view = View.of(job, surface, face, pixel_size, ortho, dsm)
+    options = RasterOptions.of(job, surface, face, pixel_size, ortho, dsm)
     if cameras and gcp:
         raise OptionError("--cameras and --gcp both give the scale and north; give only one.")
     if crs and not cameras:
@@ -49,7 +49,7 @@ def reconstruct(
         raise OutputError(f"{taken.pop()} is one of the photos; give the output another name.")
     control = _control(job, photos, cameras, gcp, crs)
     if not control:
-        view.check(scaled=False, oriented=False)
+        options.check(scaled=False, oriented=False)
 
     scratch = job.scratch(output)
     with job.part(0.02, 0.35):
@@ -57,7 +57,7 @@ def reconstruct(
         tied = solve(job, folder, photos, saved, scratch)
     with job.part(0.35, 0.4):
         placement = place(job, tied, photos, control)
-    view.check(placement.scaled, placement.oriented)
+    options.check(placement.scaled, placement.oriented)
     warn_of_doubts(job, photos, control, placement)
 
     scene = placement.scene
@@ -71,7 +71,7 @@ def reconstruct(
         chunks, known = dense.chunks(job, "Writing the cloud"), _reference(placement)
         write_cloud(job.stage(output), chunks, scene.origin, dense.spacing, placement.crs, known)
     with job.part(ends[1], 1.0):
-        rasters = write_rasters(job, view, placement, dense, scratch) if ortho or dsm else {}
+        rasters = write_rasters(job, options, placement, dense, scratch) if ortho or dsm else {}
     return summary_of(photos, control, placement, dense) | rasters
 
 

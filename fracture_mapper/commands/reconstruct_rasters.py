@@ -32,7 +32,7 @@ _LEVEL = (0.0, 180.0)  # the face whose right is east and whose up is north
 
 
 @dataclass(frozen=True)
-class View:
+class RasterOptions:
     """What the user asks of the rasters."""
 
     surface: str | None
@@ -51,7 +51,7 @@ class View:
         pixel_size: float | None,
         ortho: Path | None,
         dsm: Path | None,
-    ) -> View:
+    ) -> RasterOptions:
         if face and surface == PLAN:
             raise OptionError("--face does not describe a plan; leave out that or --surface plan.")
         if (surface or face or pixel_size) and not (ortho or dsm):
@@ -77,17 +77,17 @@ class View:
 
 
 def write_rasters(
-    job: Job, view: View, placement: Placement, dense: Dense, scratch: Path
+    job: Job, options: RasterOptions, placement: Placement, dense: Dense, scratch: Path
 ) -> Summary:
     to_true = _to_true_north(placement)
-    face = _face(job, view, dense, to_true)
+    face = _face(job, options, dense, to_true)
     axes = face_axes(*face) @ to_true if face else np.eye(3)
     with job.part(0.0, 0.25):
-        mosaic = Mosaic.of(job, dense, axes, scratch, view.pixel_size)
+        mosaic = Mosaic.of(job, dense, axes, scratch, options.pixel_size)
     cells, to_world = _placed(placement, mosaic, face)
-    depth = view.depth if placement.scaled else None
-    if view.dsm and not depth:
-        job.warn(f"{view.dsm.name} was not written, since there are no metres for its heights.")
+    depth = options.depth if placement.scaled else None
+    if options.dsm and not depth:
+        job.warn(f"{options.dsm.name} was not written, since there are no metres for its heights.")
 
     def tags(raster: Path) -> dict[str, str]:
         own = {"TIFFTAG_SOFTWARE": OUR_NAME}
@@ -106,11 +106,14 @@ def write_rasters(
             raster.units = ("metre",)
             for window, heights in mosaic.heights(job):
                 raster.write(heights - np.float32(zero), 1, window=window)
-    if view.ortho:
+    if options.ortho:
         finer = cells.transform @ Affine.scale(1 / mosaic.factor if placement.scaled else 1)
         pixels = Grid(cells.width * mosaic.factor, cells.height * mosaic.factor, finer, cells.crs)
-        with job.part(0.35, 1.0), create_raster(job.stage(view.ortho), pixels, **COLOURS) as raster:
-            raster.update_tags(**tags(view.ortho))
+        with (
+            job.part(0.35, 1.0),
+            create_raster(job.stage(options.ortho), pixels, **COLOURS) as raster,
+        ):
+            raster.update_tags(**tags(options.ortho))
             for window, bands in mosaic.colours(job):
                 raster.write(bands, window=window)
     dip, direction = face if face and placement.oriented else (None, None)
@@ -131,12 +134,14 @@ def _to_true_north(placement: Placement) -> Floats:
     return turn
 
 
-def _face(job: Job, view: View, dense: Dense, to_true: Floats) -> tuple[float, float] | None:
+def _face(
+    job: Job, options: RasterOptions, dense: Dense, to_true: Floats
+) -> tuple[float, float] | None:
     """From true north; None for a plan."""
-    if view.face or view.surface == PLAN:
-        return view.face
+    if options.face or options.surface == PLAN:
+        return options.face
     if not (fitted := best_face(job, dense)):
-        return _LEVEL if view.surface == FACE else None
+        return _LEVEL if options.surface == FACE else None
     dip, direction = (round(float(angle), 1) for angle in facing(to_true @ normal(*fitted)))
     return dip, direction % 360
 

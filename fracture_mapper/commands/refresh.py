@@ -27,7 +27,7 @@ def fresh_result(job: Job, path: Path, output: Path, **options: Any) -> Result:
     """The result in `path` if it is up to date and no option of `analyse` overrides it."""
     given = {name: value for name, value in options.items() if value is not None}
     earlier = given.get("settings_from")
-    if earlier and job.current(earlier).samefile(job.current(path)):
+    if earlier and job.path_to_read(earlier).samefile(job.path_to_read(path)):
         del given["settings_from"]
     stored = find_result(job, path)
     edited = stored and "sets" in stored and edited_layers(stored.path)

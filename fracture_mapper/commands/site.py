@@ -89,10 +89,10 @@ class Options(msgspec.Struct, frozen=True, kw_only=True):
 
 def read_site(job: Job, path: Path, options: Options) -> tuple[Site, Path | None, Path | None]:
     """The site of the lines in `path`, with its image and its DSM where it has them."""
-    home = job.current(options.settings_from or path)
+    home = job.path_to_read(options.settings_from or path)
     earlier = find_result(job, home)
-    traces = as_exported(read_lines(job.current(path), job.warn, options.layer))
-    typed = read_typed(job.current(path), options.layer, traces, earlier)
+    traces = as_exported(read_lines(job.path_to_read(path), job.warn, options.layer))
+    typed = read_typed(job.path_to_read(path), options.layer, traces, earlier)
     if not (len(traces) or earlier):
         job.warn(f"{path.name} holds no lines, so the rock is measured as unfractured.")
     settings = _with_options(earlier.settings if earlier else Settings(), options)

@@ -94,7 +94,7 @@ class Job(Progress):
         self.stage(output)
         self._unwanted.add(output)
 
-    def current(self, path: Path) -> Path:
+    def path_to_read(self, path: Path) -> Path:
         """Where to read `path` now: its staged file if this job has written one."""
         staged = self._staged.get(path)
         return staged if staged and staged.exists() else path

@@ -58,7 +58,7 @@ def write_layers(
     the existing file that the new ones were made from, so that nothing is lost by replacing them.
     `by_hand` names new layers that hold edits saved nowhere else.
     """
-    existing, staged = job.current(output), job.stage(output)
+    existing, staged = job.path_to_read(output), job.stage(output)
     with _writing(output):
         if existing != staged and is_geopackage(existing):
             # Unlike a file copy, this takes in the edits that an open QGIS holds in the journal.

@@ -193,7 +193,7 @@ def frame_of(path: Path, crs: CRS | None, shapes: Any, settings: Settings) -> Fr
 
 def find_result(job: Job, path: Path) -> Result | None:
     """The result in a file, or None if it is some other vector file."""
-    stored = job.current(path)
+    stored = job.path_to_read(path)
     readers: Readers = {n: cache(partial(read_layer, stored, n)) for n in layer_kinds(stored)}
     rows = readers["summary"]().rows() if "summary" in readers else []
     if not rows or not {"format_version", "settings"} <= rows[0].keys():

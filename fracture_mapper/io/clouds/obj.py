@@ -46,7 +46,7 @@ class _Parts:
     material: list[Indices] = field(default_factory=list)
     materials: dict[str, int] = field(default_factory=lambda: {"": 0})
     libraries: list[str] = field(default_factory=list)
-    current: int = 0
+    material_in_use: int = 0
 
     def add(self, lines: list[str]) -> None:
         found: dict[str, list[str]] = {"v": [], "vt": []}
@@ -58,9 +58,9 @@ class _Parts:
                 found[key].append(rest)
             elif key == "f":
                 corners += (own := rest.partition("#")[0].split())
-                faces.append((len(own), self.current, len(found["v"]), len(found["vt"])))
+                faces.append((len(own), self.material_in_use, len(found["v"]), len(found["vt"])))
             elif key == "usemtl":
-                self.current = self.materials.setdefault(rest.strip(), len(self.materials))
+                self.material_in_use = self.materials.setdefault(rest.strip(), len(self.materials))
             elif key == "mtllib":
                 self.libraries.append(rest.strip())
         if found["v"]:
