@@ -70,15 +70,17 @@ def test_directions_on_different_parts_of_the_face_solve_a_set(tmp_path, turns):
     slope = Slope(facets(*turns), (70, 180))
     result = analysed(tmp_path, slope, on_panels(slope, WEDGE, len(turns))[0])
     assert {row["dip_deg"] for row in result["traces"]} == {None}
-    assert [row["set_id"] for row in result["sets"]] == [1, 2]
-    assert {set_of(result, joint)["plane_source"] for joint in WEDGE} == {"directions"}
+    # Dead flat panels that meet at an edge are joint faces themselves.
+    sources = [row["plane_source"] for row in result["sets"]]
+    assert sources == ["directions"] * 2 + ["facets"] * len(turns)
+    assert {set_of(result, joint)["set_id"] for joint in WEDGE} == {1, 2}
 
 
 def test_an_ambiguous_pairing_is_left_to_the_user(tmp_path):
     slope = Slope(facets(-45, 45), (70, 180))
     lines, numbers = on_panels(slope, WEDGE, 2)
     result = analysed(tmp_path, slope, lines)
-    assert {row["dip_deg"] for row in result["sets"]} == {None}
+    assert {row["dip_deg"] for row in result["sets"] if row["count"]} == {None}
     assert any("more than one way" in warning for warning in result["warnings"])
     slope.write_lines(tmp_path / "own.gpkg", lines, family=numbers)
     options = {"dsm": tmp_path / "dsm.tif", "set_field": "family", **slope.options}
