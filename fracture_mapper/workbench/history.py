@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from qgis.core import Qgis, QgsFeature, QgsField, QgsGeometry, QgsProject, QgsVectorLayer
+from qgis.core import QgsFeature, QgsField, QgsGeometry, QgsProject, QgsVectorLayer
 from qgis.PyQt import QtGui, QtWidgets, sip
 
 from .layers import Refusal, ResultLayers, from_hex
@@ -51,8 +51,7 @@ class History:
                     _change(layer, edit["layers"][table])
                     _push(layer, marker := _Marker([]))
                 _push(traces, _Follower(layer, marker, self._say))
-                # In a transaction group QGIS saves them itself, and must not be asked meanwhile.
-                if QgsProject.instance().transactionMode() == Qgis.TransactionMode.Disabled:
+                if not _is_in_a_group(traces):  # which saves them, and must not be asked meanwhile
                     self.taken_along.add(table)
             if "traces" in edit["layers"]:
                 _change(traces, edit["layers"]["traces"])
@@ -95,6 +94,12 @@ class _Follower(QUndoCommand):
         if not sip.isdeleted(self._marker) and self._layer.undoStack().index() == self._index - 1:
             self._layer.undoStack().redo()
             self._layer.triggerRepaint()
+
+
+def _is_in_a_group(layer: QgsVectorLayer) -> bool:
+    """The project's mode does not tell: a result that was kept has left its transaction group."""
+    buffered = QgsProject.instance().editBufferGroup().layers()
+    return layer in buffered or layer.dataProvider().transaction() is not None
 
 
 def _push(layer: QgsVectorLayer, command: Any) -> None:

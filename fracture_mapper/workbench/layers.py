@@ -108,6 +108,8 @@ class ResultLayers(QObject):
                 f"“{layer.name()}” cannot be edited; clear its filter if it has one, and check "
                 f"that you may write to {self.path}."
             )
+        if not layer.isEditable():  # a buffered group takes in no layer while it is being edited
+            raise Refusal(f"“{layer.name()}” came after editing began; press Save, and try again.")
         return layer
 
     def unsaved(self) -> dict[str, Any]:

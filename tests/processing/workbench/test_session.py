@@ -116,6 +116,35 @@ def test_a_project_that_edits_its_layers_together(empty_desk, flawed, project, m
         assert (len(rows(flawed, "traces")), len(rows(flawed, "cover"))) == (left, 5 - left)
         assert rows(flawed, "summary")[0]["p21"] == pytest.approx(p21)
 
+    kept = flawed.with_name("kept.gpkg")
+    desk.dock.products.make("analyse", desk.session, kept)
+    desk.wait(lambda: desk.messages() or (desk.session and desk.session.path == kept))
+    desk.settle()
+    desk.key("5")
+    desk.drag((150, 230), (180, 230))
+    p21 = desk.summary("p21")
+    desk.traces.commitChanges()
+    desk.settle()
+    assert len(rows(kept, "cover")) == 3
+    assert rows(kept, "summary")[0]["p21"] == pytest.approx(p21)
+
+
+def test_a_layer_that_comes_late_to_a_buffered_group_is_edited_after_a_save(desk, project):
+    project.setTransactionMode(Qgis.TransactionMode.BufferedGroups)
+    project.removeMapLayer(desk.session.layers.by_table["cover"])
+    whole = desk.summary("area_m2")
+    desk.key("4")
+    desk.click((160, 288))
+    desk.key("5")
+    desk.drag((150, 150), (180, 150))
+    assert (desk.summary("area_m2"), desk.summary("trace_count")) == (whole, 4)
+    assert "press Save, and try again" in desk.messages()[0]
+    desk.press(desk.dock.save)
+    desk.settle()
+    desk.drag((150, 150), (180, 150))
+    assert desk.summary("area_m2") < whole
+    desk.traces.rollBack()  # or QGIS takes the next project's group to be in editing
+
 
 def test_an_edit_that_is_saved_while_a_result_is_being_kept_stays_on_the_map(desk, tmp_path):
     products = desk.dock.products
