@@ -36,6 +36,7 @@ from fracture_mapper.analysis.sets.rules import SetRule
 from fracture_mapper.analysis.sets.statistics import persistence
 from fracture_mapper.analysis.site import Site
 from fracture_mapper.core.arrays import Flags, Floats, Indices, ratio, sums
+from fracture_mapper.core.errors import listed
 from fracture_mapper.core.layers import Layer, Row
 from fracture_mapper.core.progress import Progress
 from fracture_mapper.geometry.clipping import clip
@@ -338,5 +339,4 @@ def _warn(progress: Progress, rows: list[Row], given: list[Row]) -> None:
 
 
 def _listed(names: list[str], most: int = 5) -> str:
-    more = f" and {len(names) - most} more" if len(names) > most else ""
-    return f"domain{'s' * (len(names) > 1)} {', '.join(names[:most])}{more}"
+    return f"domain{'s' * (len(names) > 1)} {listed(names, most)}"

@@ -10,13 +10,13 @@ import numpy as np
 
 from fracture_mapper.commands.reconstruct_rasters import RasterOptions, write_rasters
 from fracture_mapper.commands.reconstruct_summary import summary_of, warn_of_doubts
-from fracture_mapper.core.errors import OptionError, OutputError
+from fracture_mapper.core.errors import OptionError, OutputError, listed
 from fracture_mapper.core.job import Job, Summary
 from fracture_mapper.io.checkpoints import Checkpoints, digest, lasting_folder, sole_folder
 from fracture_mapper.io.clouds import Reference
 from fracture_mapper.io.clouds.writing import write_cloud
 from fracture_mapper.io.control import Control, read_cameras, read_control_points, tagged_cameras
-from fracture_mapper.io.photos import Photo, find_photos, listed
+from fracture_mapper.io.photos import Photo, find_photos
 from fracture_mapper.surfaces.cameras.placing import Placement, place
 from fracture_mapper.surfaces.cameras.scene import PhotoScene
 from fracture_mapper.surfaces.cameras.solving import solve

@@ -8,10 +8,11 @@ from collections.abc import Sequence
 import numpy as np
 from pyproj import Transformer
 
+from fracture_mapper.core.errors import listed
 from fracture_mapper.core.job import Job, Summary
 from fracture_mapper.geometry.vectors import norm
 from fracture_mapper.io.control import FEWEST_PLACES, Control, tagged_cameras
-from fracture_mapper.io.photos import Photo, listed
+from fracture_mapper.io.photos import Photo
 from fracture_mapper.surfaces.cameras.fitting import spread
 from fracture_mapper.surfaces.cameras.placing import MOST_UNCERTAIN, Placement
 from fracture_mapper.surfaces.stereo.dense import Dense

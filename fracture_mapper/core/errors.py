@@ -1,5 +1,7 @@
 """Faults that the user can mend. Each message is one sentence: the file, the cause, the remedy."""
 
+from collections.abc import Sequence
+
 
 class FractureMapperError(Exception):
     """The base of every error that is reported without a traceback."""
@@ -23,3 +25,8 @@ class ModelError(FractureMapperError):
 
 class DeviceError(FractureMapperError):
     """The device or library that the work needs is not available."""
+
+
+def listed(names: Sequence[str], most: int = 12) -> str:
+    """Names for a message."""
+    return ", ".join(names[:most]) + (f" and {len(names) - most} more" if names[most:] else "")

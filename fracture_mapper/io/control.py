@@ -16,12 +16,12 @@ import shapely
 from pyproj import CRS
 
 from fracture_mapper.core.arrays import Floats
-from fracture_mapper.core.errors import InputError
+from fracture_mapper.core.errors import InputError, listed
 from fracture_mapper.geometry.crs import given_crs, has_northing_first, on_earth, reproject
 from fracture_mapper.geometry.frame import PLAN, Frame
 from fracture_mapper.io.control_lists import camera_list, mark_list
 from fracture_mapper.io.heights import metres_per_height
-from fracture_mapper.io.photos import Photo, listed
+from fracture_mapper.io.photos import Photo
 
 Warn = Callable[[str], None]
 

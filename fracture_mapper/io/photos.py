@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import hashlib
 import warnings
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -15,7 +14,7 @@ from PIL import Image
 from PIL.ExifTags import Base
 from rasterio.errors import RasterioError
 
-from fracture_mapper.core.errors import InputError
+from fracture_mapper.core.errors import InputError, listed
 from fracture_mapper.core.progress import Progress
 from fracture_mapper.io.jpegs import check_jpeg
 from fracture_mapper.io.photo_tags import PhotoTags, photo_tags
@@ -26,7 +25,6 @@ OUR_NAME = "Fracture Mapper"  # the software that our orthophotos name
 _ENDINGS = (".jpg", ".jpeg", ".png", ".tif", ".tiff")
 _UNREAD_ENDINGS = (".heic", ".heif", ".dng", ".cr2", ".cr3", ".nef", ".arw", ".raf", ".orf", ".rw2")
 _MAP_TAGS = {33550, 33922, 34264}  # a GeoTIFF's scale, tie points and matrix
-_MOST_NAMED = 12
 
 
 @dataclass(frozen=True)
@@ -86,12 +84,6 @@ def find_photos(progress: Progress, folder: Path) -> list[Photo]:
     for fault in left_out:
         progress.warn(f"Photos were left out that are {fault}.")
     return sorted(photos.values(), key=lambda photo: photo.name)
-
-
-def listed(names: Sequence[str]) -> str:
-    """Names for a message."""
-    more = len(names) - _MOST_NAMED
-    return ", ".join(names[:_MOST_NAMED]) + (f" and {more} more" if more > 0 else "")
 
 
 def _files(folder: Path) -> tuple[list[Path], list[Path]]:

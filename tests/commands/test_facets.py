@@ -117,6 +117,22 @@ def test_the_one_scar_in_a_rough_slope_is_screened(tmp_path, scar, planes, mode)
     assert api.kinematics(result["output"], tmp_path / "b.gpkg", slope="60/180")[mode] == 1
 
 
+@pytest.mark.parametrize(("relief", "is_set"), [(0.02, True), (0.13, False)])
+def test_a_blasted_bench_is_no_set_and_a_smooth_one_is_in_doubt(tmp_path, relief, is_set):
+    slope, waves = Slope(width=20, height=12), np.fft.fftfreq(400, 0.05)
+    gain = np.maximum(np.hypot(waves, waves[:, None]), 1 / 3) ** -1.8
+    rough = np.fft.ifft2(np.fft.fft2(np.random.default_rng(2).normal(size=gain.shape)) * gain).real
+    y = slope.centres(0.05)[1]
+    heights = 2 * np.clip(y - 4, 0, 4) + rough[:240] / rough.std() * np.where(
+        abs(y - 6) < 2, relief * np.sqrt(5), 0.02
+    )
+    result = api.facets(slope.write_dsm(tmp_path / "a.tif", heights, 0.05), tmp_path / "a.gpkg")
+    assert any(row["dip_deg"] > 50 for row in joint_sets(result)) == is_set
+    assert any("may be a cut or a berm (facet_id " in line for line in result["warnings"])
+    face = stored(result["output"], "facets").rows()[0]  # it is still screened by itself
+    assert face["dip_deg"] == pytest.approx(63.4, abs=2)
+
+
 def test_a_depth_raster_is_screened_against_its_own_slope(tmp_path):
     rock = Blocky(ROCK.sets, width=4, height=4)
     dsm = rock.slope.write_dsm(tmp_path / "wall.tif", rock.depths(0.02), 0.02)

@@ -82,7 +82,7 @@ def benched(tmp_path_factory):
     folder = tmp_path_factory.mktemp("benched")
     slope = Slope(lambda x, y: 1.9 * np.minimum(y, 1.5) + 0.4 * rough(2 * x, y))
     lines = [line for joint in (SLIDES, TOPPLES, CROSSES) for line in slope.traces(joint, 0.25)]
-    analysed(folder, slope, lines)
+    analysed(folder, slope, lines, facets="none")  # so smooth a face would be a set of its own
     return folder / "result.gpkg", slope
 
 

@@ -66,6 +66,10 @@ class Faces:
         return Faces(*(getattr(self, field.name)[which] for field in fields(self)))
 
     @property
+    def widths(self) -> Floats:
+        return self.areas / self.extents
+
+    @property
     def mean_pole(self) -> Floats:
         return mean_pole(self.poles, self.areas)
 

@@ -37,6 +37,8 @@ _ROUNDS = 8
 # A major joint forms this share of the surface searched or, where faces are few, of their area.
 _MAJOR_SHARE, _MAJOR_OF_FACES = 0.1, 0.2
 _MOST_PIECES = 2  # so many of its largest face would do; a crowd of small ones is no major joint
+# A face with more misfit than both is a blasted wall: Barton's roughest joint has 1% of its width.
+_BLASTED_M, _BLASTED_SHARE = 0.08, 0.01
 
 
 @dataclass(frozen=True, eq=False)
@@ -91,7 +93,7 @@ def _members(faces: Faces, found: list[_Cluster]) -> list[Indices]:
 
 def _with_major_joints(faces: Faces, sets: list[Indices], least_area: float) -> list[Indices]:
     """A slab or a wedge that forms much of the slope governs it, though it has no parallels."""
-    is_free = np.ones(len(faces), bool)
+    is_free = faces.misfits <= np.maximum(_BLASTED_M, _BLASTED_SHARE * faces.widths)
     for members in sets:
         is_free &= angle_between(faces.poles, faces.take(members).mean_pole) > _CLOSEST_DEG
         is_free[members] = False

@@ -22,11 +22,13 @@ from fracture_mapper.analysis.joints.sets import (
 from fracture_mapper.analysis.sets.rules import SetRule, Sets
 from fracture_mapper.analysis.site import Site
 from fracture_mapper.core.arrays import Flags, Floats, Indices, sums
+from fracture_mapper.core.errors import listed
 from fracture_mapper.core.layers import Layer
 from fracture_mapper.core.progress import Progress
 from fracture_mapper.geometry.poles import angle_between
 
 _LEAST_ON_ROCK = 0.25  # of a face's corners, many of which lie on the very edge of the rock
+_BENCH_WIDE_M, _BENCH_LONG_M = 2.0, 8.0  # the least that a cut or a berm is
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,6 +56,7 @@ class Exposed:
         count = None if len(site.traces) else SetRule.parse(site.settings.sets).count
         search = site.settings.facet_search
         groups = group_faces(faces, count, search.surface_m2 if search else None)
+        _warn_of_benches(progress, site.facets.take(rows), faces, groups)
         return cls(rows, faces, groups, np.zeros(len(rows), np.intp))
 
     def take(self, which: Flags) -> Exposed:
@@ -68,6 +71,22 @@ class Exposed:
         poles = np.vstack([poles, of_traces])
         areas = np.append(areas, np.full(len(of_traces), np.median(areas)))
         return replace(SetPlane.of_poles(poles, POLES_AND_FACETS), pole=mean_pole(poles, areas))
+
+
+def _warn_of_benches(progress: Progress, rows: Layer, faces: Faces, groups: list[Group]) -> None:
+    """No shape tells a smooth cut from a slab, nor a berm from a ledge, so they are kept."""
+    is_large = (faces.widths >= _BENCH_WIDE_M) & (faces.extents >= _BENCH_LONG_M)
+    doubtful = [
+        own
+        for group in groups
+        if len(own := group.members[is_large[group.members]]) >= len(group.members) / 2
+    ]
+    if doubtful:
+        ids = np.sort(rows["facet_id"][np.concatenate(doubtful)])
+        progress.warn(
+            f"Some sets rest on faces so large that they may be a cut or a berm (facet_id "
+            f"{listed(list(map(str, ids)))}); delete any that is not a joint, and analyse again."
+        )
 
 
 def join_faces(

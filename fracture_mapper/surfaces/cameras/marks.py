@@ -10,11 +10,12 @@ from pathlib import Path
 import numpy as np
 
 from fracture_mapper.core.arrays import Floats
+from fracture_mapper.core.errors import listed
 from fracture_mapper.core.progress import Progress
 from fracture_mapper.geometry.frame import UPRIGHT
 from fracture_mapper.geometry.vectors import norm, unit
 from fracture_mapper.io.control import KnownPlace
-from fracture_mapper.io.photos import Photo, listed
+from fracture_mapper.io.photos import Photo
 from fracture_mapper.surfaces.cameras.scene import Camera
 from fracture_mapper.surfaces.cameras.ties import Tied
 

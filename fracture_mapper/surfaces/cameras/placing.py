@@ -11,12 +11,12 @@ import numpy as np
 from pyproj import CRS
 
 from fracture_mapper.core.arrays import Flags, Floats, Indices
-from fracture_mapper.core.errors import InputError
+from fracture_mapper.core.errors import InputError, listed
 from fracture_mapper.core.progress import Progress
 from fracture_mapper.geometry.poles import principal_axes
 from fracture_mapper.geometry.vectors import norm, unit
 from fracture_mapper.io.control import FEWEST_PLACES, Control
-from fracture_mapper.io.photos import Photo, listed
+from fracture_mapper.io.photos import Photo
 from fracture_mapper.surfaces.cameras.adjustment import (
     Knowledge,
     adjust,

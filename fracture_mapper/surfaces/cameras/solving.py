@@ -11,11 +11,11 @@ from pathlib import Path
 import numpy as np
 
 from fracture_mapper.core.arrays import Column, Indices
-from fracture_mapper.core.errors import InputError
+from fracture_mapper.core.errors import InputError, listed
 from fracture_mapper.core.progress import Progress
 from fracture_mapper.geometry.vectors import norm
 from fracture_mapper.io.checkpoints import Checkpoints, digest
-from fracture_mapper.io.photos import FEWEST_PHOTOS, Photo, listed
+from fracture_mapper.io.photos import FEWEST_PHOTOS, Photo
 from fracture_mapper.surfaces.cameras import colmap
 from fracture_mapper.surfaces.cameras.adjustment import Knowledge, adjust
 from fracture_mapper.surfaces.cameras.ties import Tied
