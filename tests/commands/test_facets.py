@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 import shapely
 from pyproj import Transformer
+from scipy.interpolate import LinearNDInterpolator
 
 from fracture_mapper import api
 from fracture_mapper.commands.closing import closing_lines
@@ -21,7 +22,7 @@ from tests.faces import execute, joint_sets, page_text, set_near
 from tests.files import UTM
 from tests.irregular import Irregular
 from tests.networks import stored, values
-from tests.slopes import SITE, Slope, plane_of, pole, write_las
+from tests.slopes import SITE, Slope, analysed, plane_of, pole, write_las
 
 ROCK = Blocky(sets=(((40, 180), 0.5), ((75, 130), 0.7), ((80, 230), 0.6)), width=6, height=5)
 
@@ -115,6 +116,22 @@ def test_the_one_scar_in_a_rough_slope_is_screened(tmp_path, scar, planes, mode)
     assert result["set_count"] == len(planes)
     assert all(set_near(result, plane, 1) for plane in planes)
     assert api.kinematics(result["output"], tmp_path / "b.gpkg", slope="60/180")[mode] == 1
+
+
+def test_a_small_scar_beside_traces_adds_no_set_but_its_wedge_is_flagged(tmp_path):
+    slope = Slope(face=(60, 180), width=8, height=8)
+    rough = LinearNDInterpolator((points := rough_cut(60_000, 0.05))[:, :2], points[:, 2], 0)
+    x, y = slope.centres(0.03)
+    scar = np.where(y < 3, 0.9 * abs(x - 4) - 0.35 * (y - 0.5), 9)
+    scar += np.random.default_rng(0).normal(0, 0.003, x.shape)
+    dsm = slope.write_dsm(tmp_path / "a.tif", np.minimum(rough(x, y), scar), 0.03)
+    lines = [shapely.LineString([(0.5, y), (7.5, y)]) for y in np.arange(4, 7.5, 0.25)]
+    result = analysed(tmp_path, slope, lines, dsm=dsm)
+    assert (result["summary"][0]["facet_count"], len(result["sets"])) == (2, 1)
+    page = tmp_path / "a.html"
+    found = api.kinematics(tmp_path / "result.gpkg", tmp_path / "b.gpkg", report=page)
+    assert found["wedge_sliding_facets"] == 2
+    assert "faces allow wedge sliding" in page.read_text("utf-8")
 
 
 @pytest.mark.parametrize(("relief", "is_set"), [(0.02, True), (0.13, False)])

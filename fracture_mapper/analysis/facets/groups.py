@@ -34,7 +34,7 @@ _TAIL_SIGMAS, _TAIL_DEG = 5, 32.0  # how far its tail may run, since few poles u
 _CLOSEST_DEG = 15.0
 _MEDIAN_IN_SIGMAS = math.sqrt(2 * math.log(2))  # of the angle from the mean
 _ROUNDS = 8
-# A major joint forms this share of the surface searched or, where faces are few, of their area.
+# A major joint forms this share of the surface searched or, with no traces, of the faces' area.
 _MAJOR_SHARE, _MAJOR_OF_FACES = 0.1, 0.2
 _MOST_PIECES = 2  # so many of its largest face would do; a crowd of small ones is no major joint
 # A face with more misfit than both is a blasted wall: Barton's roughest joint has 1% of its width.
@@ -54,7 +54,7 @@ class _Cluster:
 
 
 def group_faces(
-    faces: Faces, count: int | None = None, surface: float | None = None
+    faces: Faces, count: int | None = None, surface: float | None = None, has_traces: bool = False
 ) -> list[Group]:
     """The sets, the one with most area first. Given a `count`, so many.
 
@@ -68,7 +68,8 @@ def group_faces(
         or np.sqrt(faces.areas[members]).sum() >= LEAST_SET_SHARE * np.sqrt(faces.areas).sum()
     ]
     if surface:
-        least_area = min(_MAJOR_SHARE * surface, _MAJOR_OF_FACES * faces.areas.sum())
+        of_faces = np.inf if has_traces else _MAJOR_OF_FACES * faces.areas.sum()
+        least_area = min(_MAJOR_SHARE * surface, of_faces)
         sets = _with_major_joints(faces, sets, least_area)
     sets.sort(key=lambda members: -faces.areas[members].sum())
     return [Group(members, faces.take(members).mean_pole, is_set=True) for members in sets[:count]]

@@ -53,9 +53,9 @@ class Exposed:
         rows = np.flatnonzero(whole & _on_rock(site, site.facets))
         faces = Faces.of(site.facets.take(rows), site.frame)
         # Beside traces, a number of sets is that of the traces' own.
-        count = None if len(site.traces) else SetRule.parse(site.settings.sets).count
-        search = site.settings.facet_search
-        groups = group_faces(faces, count, search.surface_m2 if search else None)
+        has_traces, search = bool(len(site.traces)), site.settings.facet_search
+        count = None if has_traces else SetRule.parse(site.settings.sets).count
+        groups = group_faces(faces, count, search.surface_m2 if search else None, has_traces)
         _warn_of_benches(progress, site.facets.take(rows), faces, groups)
         return cls(rows, faces, groups, np.zeros(len(rows), np.intp))
 

@@ -7,12 +7,14 @@ from dataclasses import dataclass
 import numpy as np
 import shapely
 
+from fracture_mapper.analysis.facets.faces import Faces, whole_rows
 from fracture_mapper.analysis.kinematics.cases import BASE, Case
 from fracture_mapper.analysis.kinematics.joints import JointSet, poles_of
 from fracture_mapper.analysis.kinematics.rules import Rules, intersections
 from fracture_mapper.analysis.kinematics.zones import LocalSlope
 from fracture_mapper.core.arrays import Column, Flags, Floats, Indices
 from fracture_mapper.geometry.poles import normal
+from fracture_mapper.geometry.vectors import norm
 from fracture_mapper.results.fields.kinematics import DIRECT, MODES, PLANAR, TOPPLING, WEDGE
 from fracture_mapper.results.result import Result
 
@@ -120,10 +122,22 @@ def face_flags(
         whole = np.broadcast_to(overall, around.shape) if local.surface.slope else around
         slopes = np.stack([around, whole], axis=1)
     set_ids, poles = np.ma.getdata(faces["set_id"]), poles_of(faces)
-    planes = ScreenedTraces(
-        set_ids, poles, slopes, np.empty((2, 0), int), np.ones(len(faces), bool)
-    )
+    meetings = _lone_faces_that_meet(result)
+    planes = ScreenedTraces(set_ids, poles, slopes, meetings, np.ones(len(faces), bool))
     return planes.flags(rules, sets, cases)
+
+
+def _lone_faces_that_meet(result: Result) -> Indices:
+    """Both ways round. Those of a set are tried against every other face anyway."""
+    layer = result.facets
+    rows = np.flatnonzero(whole_rows(layer) & (np.ma.filled(layer["set_id"], -1) == 0))
+    if len(rows) < 2:
+        return np.empty((2, 0), int)
+    faces = Faces.of(layer.take(rows), result.frame)
+    pairs = np.array(faces.neighbours())
+    apart = norm(faces.centres[pairs[0]] - faces.centres[pairs[1]])
+    near = rows[pairs[:, apart <= faces.extents[pairs].mean(axis=0)]]
+    return np.hstack([near, near[::-1]])
 
 
 def _anywhere(along: Flags) -> Flags:
