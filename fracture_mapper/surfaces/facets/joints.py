@@ -41,6 +41,7 @@ _LEVEL_DEG, _LIKE_SLOPE_DEG, _RISER_DEG = 25, 20, 45
 _REPOSE_DEG = 38  # the steepest that an apron of scree lies
 _GROUND_SHARE = 0.2  # of the survey; a larger region may be the slope, whichever way it faces
 _SLAB_FLAWS, _SLAB_SHARE = 2.5, 0.12  # rough cuts have 0.09 in parallel pieces so good
+_FEWEST_LIKELY, _LIKELY_SHARE = 5, 0.08  # 1 of 250 rough cuts has so much in a likely set
 _AROUND, _BESIDE = 20, 10  # nearest regions
 _CROWDED = 2  # faces whose poles crowd less have no parallels to speak of
 _HEAP, _FEWEST_IN_HEAP = 6, 15  # such faces beside one another, and in all
@@ -107,17 +108,19 @@ def are_joints(progress: Progress, found: Candidates, slope: Floats, up: Floats)
     is_slab &= (found.flaws < _SLAB_FLAWS) & ~is_sunk
     with progress.part(0.7, 1):
         of_slabs = np.array(in_sets(progress, *faces, is_slab, is_flat))
-    # One great slab is no evidence for the rough pieces that happen to lie like it.
-    of_slabs &= np.sort(found.shares[of_slabs[0] & is_slab])[:-1].sum() >= _SLAB_SHARE
+    of_slabs &= _share(found, of_slabs[0] & is_slab) >= _SLAB_SHARE
     is_sure, is_likely = of_slabs | of_all | of_better
+    # A small scan has too few faces for a sure count, but a set may make up much of it.
+    is_common = (of_all[1] | of_better[1]) & is_fair
+    is_much = is_common.sum() >= _FEWEST_LIKELY and _share(found, is_common) >= _LIKELY_SHARE
     # Less is asked of a face in a set, since each one missed makes the joints seem further apart.
     passes = is_flat & (edges.fades <= _MEMBER_FADES)
     passes &= is_clear | (edges.breaks >= _MEMBER_STEPPED)
     passes |= found.is_edged & (planes.thickness < _THICKEST)
-    in_set = is_likely & is_sure.any() & ((passes & ~is_sunk) | (is_crisp & ~is_large))
+    in_set = is_likely & (is_sure.any() or is_much) & ((passes & ~is_sunk) | (is_crisp & ~is_large))
 
     beside, is_good = around[:, : _BESIDE + 1], is_crisp & is_fair
-    in_heap, is_fallen = _rubble(found, beside, is_good & ~is_sure, in_set)
+    in_heap, is_fallen = _rubble(found, beside, is_good & ~is_sure, in_set & is_sure.any())
     in_set &= ~np.where(is_sure, in_heap, is_fallen)
     weights = np.minimum(found.shares[beside], found.shares[:, None])
     among_joints = np.average((is_good | in_set)[beside], axis=1, weights=weights) >= 0.5
@@ -127,6 +130,11 @@ def are_joints(progress: Progress, found: Candidates, slope: Floats, up: Floats)
     is_apron = (dips < _REPOSE_DEG) & (edges.drops < _DROPS) & ~found.is_edged
     stands_alone &= ~(is_peerless & is_apron)
     return np.asarray(in_set | (stands_alone & (found.sparseness < _SPARSE)))
+
+
+def _share(found: Candidates, which: Flags) -> float:
+    """Less the largest, since one great slab is no evidence for pieces that happen to lie so."""
+    return float(np.sort(found.shares[which])[:-1].sum())
 
 
 def _have_peers(found: Candidates, around: Indices, is_crisp: Flags) -> Flags:

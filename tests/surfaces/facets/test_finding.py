@@ -284,6 +284,14 @@ def test_real_scans_show_the_sets_that_other_programs_found(shared, name, sets):
         assert angle_between(fisher(poles[members]).mean, pole(*plane)) < 10
 
 
+@pytest.mark.parametrize("seed", [0, 4, 5, 7, 10])
+def test_a_small_real_scan_keeps_its_slabs_when_thinned(shared, seed):
+    points = scan(shared / "data/clouds/jointed_face.xyz")
+    poles = found_in(points[np.random.default_rng(seed).random(len(points)) < 0.6]).poles
+    assert len(poles) >= 10
+    assert angle_between(fisher(poles).mean, pole(40, 5)) < 10
+
+
 @pytest.mark.parametrize("name", ["clouds/muck_pile.laz", "photos/brighton_beach/reference.laz"])
 def test_a_real_muck_pile_and_a_real_park_have_next_to_none(shared, name):
     assert len(found_in(scan(shared / "data" / name))) <= 2
