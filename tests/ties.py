@@ -75,15 +75,21 @@ class Survey:
                 known[number].marks[camera.photo] = tuple(camera.pixels(known[number].place))
         return Control(FILE, None, tuple(known))
 
-    def placed(self, control, gimbal=False, orientation=1, focal=2 / 3, seed=0):
-        """From a start in other units and axes, with no distortion. The warnings come too."""
+    def placed(self, control, gimbal=False, orientation=1, focal=2 / 3, seed=0, ripple=0.0):
+        """From a start in other units and axes, with no distortion. The warnings come too.
+
+        `ripple` is pixels of a distortion that the lens model cannot follow.
+        """
         rng, photos, pixels = np.random.default_rng(seed), [], []
         seen = tuple(self.seen(camera, self.points) for camera in self.cameras)
         for camera, own in zip(self.cameras, seen, strict=True):
             zenith = tuple(camera.rotation[:, 2]) if gimbal else None
             tags = PhotoTags(focal=focal, orientation=orientation, zenith=zenith)
             photos.append(Photo(camera.photo, camera.photo.name, (1200, 900), "", tags))
-            pixels.append(camera.pixels(self.points[own]) + rng.normal(0, 0.2, (len(own), 2)))
+            at = camera.pixels(self.points[own])
+            out = (at - LENS.centre) / 750
+            at += ripple * out * np.sin(9 * np.linalg.norm(out, axis=1, keepdims=True))
+            pixels.append(at + rng.normal(0, 0.2, (len(own), 2)))
         plain = replace(LENS, distortion=(0, 0, 0, 0, 0))
         scene = PhotoScene(
             tuple(replace(own, lens=plain) for own in self.cameras), self.points, seen

@@ -87,6 +87,20 @@ def covariance(tied: Tied, knowledge: Knowledge) -> Floats:
     return _solved(matrix, np.eye(len(matrix)))
 
 
+def widened_by_tags(tied: Tied, focals: Floats, variances: Floats) -> Floats:
+    """A focal length that is over two deviations from its tag is that much less sure.
+
+    Parallel views say so little of it that errors which the ties share can pull it far away.
+    """
+    for number, (lens, focal) in enumerate(zip(_lenses(tied), focals, strict=True)):
+        excess = abs(lens.focal / focal - 1) / (2 * _TAGGED_FOCAL)
+        if excess > 1:
+            own = _POSE * len(tied.lenses) + _OPTICS * number
+            with_focal = np.outer(variances[own], variances[own]) / variances[own, own]
+            variances = variances + (excess**2 - 1) * with_focal
+    return variances
+
+
 def response(tied: Tied) -> Any:
     """The sparse matrix from a step of the cameras and lenses to that of the points they see."""
     slopes = _slopes(tied)

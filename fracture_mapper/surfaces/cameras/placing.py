@@ -24,6 +24,7 @@ from fracture_mapper.surfaces.cameras.adjustment import (
     covariance,
     mark_columns,
     values,
+    widened_by_tags,
 )
 from fracture_mapper.surfaces.cameras.fitting import (
     Misfits,
@@ -156,27 +157,23 @@ def _controlled(
             misfits[slack] = Misfits.of(steps, give, stated, size)
     with progress.part(0.3, 0.4):
         kept = misfits[_USUAL_SLACK].without_blunders(progress, kept)
-    slack = trusted = max(misfits, key=lambda own: misfits[own].evidence(kept) - _SLACKS[own])
-    # A smooth drift looks like a bend, so plain GPS casts doubt on the ties but does not mend them.
-    if slack > 1 and not tied.marked and _drifts(misfits[slack].errors(kept)[kept]).all():
+    slack = max(misfits, key=lambda own: misfits[own].evidence(kept) - _SLACKS[own])
+    errors = misfits[slack].errors(kept)[kept]
+    if slack > 1 and not tied.marked and _drifts(errors).all():
         progress.warn(
-            "The cameras' places suggest that the surface is domed, but are too coarse to mend it; "
-            "the uncertainty allows for that. Add oblique photos, or control points."
+            "The cameras' places suggest that the surface is domed, but are too coarse to mend it "
+            "fully; the uncertainty allows for that. Add oblique photos, or control points."
         )
-        trusted = 1.0
-    errors = misfits[trusted].errors(kept)[kept]
     if not tied.marked:
         is_guessed = _drifts(errors) & np.isnan(stated[kept, :1])
         errors = _with_drift(errors) * np.where(is_guessed, _UNSEEN_DRIFT, 1)
     if np.sum(errors[:, 0] ** -2.0) * spread(places[kept]) ** 2 < _CLEAR:
         return None  # and adjusting to it might not settle
 
-    knowledge = Knowledge(
-        focals, trusted, columns[kept], places[kept], errors, zeniths, zenith_error
-    )
+    knowledge = Knowledge(focals, slack, columns[kept], places[kept], errors, zeniths, zenith_error)
     with progress.part(0.4, 1.0):
         tied = adjust(progress, tied, knowledge)
-    doubt = uncertainty(tied, covariance(tied, replace(knowledge, slack=slack)))
+    doubt = uncertainty(tied, widened_by_tags(tied, focals, covariance(tied, knowledge)))
     if doubt.scale_pct > MOST_UNCERTAIN.scale_pct:
         return None
     names = [own.name for own in known]

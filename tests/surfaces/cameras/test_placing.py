@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from fracture_mapper.core.errors import InputError
-from tests.ties import Survey
+from tests.ties import LENS, Survey
 
 WALL, PAVEMENT = Survey.of_a_wall(), Survey.of_a_pavement()
 LINE = Survey.of_a_wall(heights=(4,), wander=0.05)
@@ -202,3 +202,13 @@ def test_photos_straight_down_with_an_unknown_lens_give_no_dips():
     assert PAVEMENT.placed(control)[0].oriented
     placement, _ = PAVEMENT.placed(control, focal=None)
     assert not placement.oriented
+
+
+@pytest.mark.parametrize("ripple", [-3, 3])
+def test_relief_that_a_poor_lens_stretches_is_in_as_much_doubt(ripple):
+    drift = noisy(0 * PAVEMENT.positions, 0.15).cumsum(axis=0)
+    control = PAVEMENT.at_cameras(PAVEMENT.positions + drift, None)
+    placement, _ = PAVEMENT.placed(control, gimbal=True, ripple=ripple)
+    stretch = 100 * abs(placement.scene.cameras[0].lens.focal / LENS.focal - 1)
+    assert stretch > 10
+    assert placement.uncertainty.scale_pct == pytest.approx(stretch, rel=0.15)
