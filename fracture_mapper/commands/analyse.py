@@ -46,6 +46,8 @@ _SET_HEADLINES = (
         "persistence_source",
         "spacing_m",
         "spacing_source",
+        "plane_source",
+        "typed_fields",
         "aperture_mm",
         "open_widest_mm",
     ),

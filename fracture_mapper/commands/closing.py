@@ -51,13 +51,15 @@ def _faces(summary: Summary) -> Iterator[str]:
 
 
 def _sets(summary: Summary) -> Iterator[str]:
+    from fracture_mapper.analysis.sets.ratings import has_true_spacing
     from fracture_mapper.results.styles import set_label
 
     rows = [row for row in summary["sets"] if row["set_id"]]
     for row in rows[:_MOST_SETS]:
         faces = [_counted(row["facet_count"], "face")] if row.get("facet_count") else []
         sizes = (
-            f"{name} {number(row[f'{name}_m'], 2)} m"
+            "apparent " * (name == "spacing" and not has_true_spacing(row))
+            + f"{name} {number(row[f'{name}_m'], 2)} m"
             + bound * (row.get(f"{name}_source") == "facets")
             for name, bound in (("spacing", " or closer"), ("persistence", " or more"))
             if row.get(f"{name}_m") is not None

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -328,7 +329,7 @@ def _sheet(view: MapView, tallest_in: float, legend_in: float) -> tuple[Figure, 
     axes.set(xlim=(view.low[0], view.high[0]), ylim=(view.low[1], view.high[1]))
     axes.set_axis_off()
     if view.frame.sweep:
-        _draw_chainage(axes, view)
+        _draw_chainage(axes, view, view.frame.sweep.chainage)
     inset = min(left, 2.0) + 0.15
     _draw_scale_bar(figure, view.frame, inset, below - 0.16, inches)
     if view.frame.surface == PLAN and on_earth(view.frame.crs):
@@ -336,15 +337,14 @@ def _sheet(view: MapView, tallest_in: float, legend_in: float) -> tuple[Figure, 
     return figure, axes
 
 
-def _draw_chainage(axes: Axes, view: MapView) -> None:
+def _draw_chainage(axes: Axes, view: MapView, chainage: Callable[[Floats], Floats]) -> None:
     """Along the top edge of an unrolled face."""
-    assert view.frame.sweep
     start, stop = np.array([view.low[0], view.high[0]]) + view.frame.origin[0]
     step = round_size((stop - start) / 6)
     for x in np.arange(math.ceil(start / step), stop / step - 0.5) * step:
         place, text = (
             (x - view.frame.origin[0], view.high[1]),
-            f"{view.frame.sweep.chainage(x) + 0:.10g}",
+            f"{chainage(x) + 0:.10g}",
         )
         axes.plot(*place, marker=3, ms=9, c=INK, mew=0.7)
         box = {"fc": "#FFFFFFD0", "lw": 0, "pad": 0.5}

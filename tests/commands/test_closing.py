@@ -29,6 +29,7 @@ def test_teaching_ends_with_a_verdict(scores, finding, advice):
 def test_an_analysis_ends_with_its_sets_and_its_files(tmp_path):
     sets = [
         {"set_id": n, "pitch_deg": 10.0 * n, "length_share": 0.125, "spacing_m": 0.4321}
+        | {"plane_source": None}
         for n in range(1, 9)
     ]
     summary = {"trace_count": 1200, "set_count": 8, "area_m2": 257.61, "p21": 1.23456, "sets": sets}
@@ -37,7 +38,7 @@ def test_an_analysis_ends_with_its_sets_and_its_files(tmp_path):
     lines = closing_lines(OPERATIONS["map"], summary)
     assert lines[:2] == [
         "1,200 traces and 8 sets, on 258 m² of rock.",
-        "  J1 rake 010° (12%), spacing 0.43 m",
+        "  J1 rake 010° (12%), apparent spacing 0.43 m",
     ]
     assert lines[7:] == [
         "  and 2 other sets",

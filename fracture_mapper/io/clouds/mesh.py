@@ -74,10 +74,9 @@ class Mesh:
 
     def texel(self, texture: Path, among: Indices) -> float:
         """The usual size of a texture's pixel on the triangles that have it, in their units."""
-        assert self.uv is not None
         with open_raster(texture) as dataset:
             pixels = dataset.width * dataset.height
-        uv = self.uv[among]
+        uv = np.asarray(self.uv)[among]
         covered = np.abs(cross(uv[:, 1] - uv[:, 0], uv[:, 2] - uv[:, 0])) / 2 * pixels
         sizes = np.sqrt(self.areas[among] / np.maximum(covered, 1e-9))
         return weighted_median(sizes, self.areas[among])

@@ -103,11 +103,11 @@ class Dense:
 
     @cached_property
     def sample(self) -> Sample:
-        random, parts = np.random.default_rng(0), []
+        rng, parts = np.random.default_rng(0), []
         for number, camera in enumerate(self.pinholes):
             steps = self.store.load("points", number)["step"]
             wanted = min(len(steps) * _SAMPLE // self.count, len(steps))
-            steps = steps[random.choice(len(steps), wanted, replace=False)]
+            steps = steps[rng.choice(len(steps), wanted, replace=False)]
             spacings = steps @ camera.rotation[2] / camera.lens.focal
             parts.append((camera.position + steps, np.full(wanted, number), spacings))
         return Sample(*map(np.concatenate, zip(*parts, strict=True)))
