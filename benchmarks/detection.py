@@ -23,7 +23,9 @@ WITHOUT_BFLOAT16 = """
 import sys
 from fracture_mapper import cli
 from fracture_mapper.models import cpu
-cpu._core().set_property("CPU", {"INFERENCE_PRECISION_HINT": "f32"})
+core = cpu.openvino.Core()
+core.set_property("CPU", {"INFERENCE_PRECISION_HINT": "f32"})
+cpu.openvino.Core = lambda: core
 sys.exit(cli.main())
 """
 
