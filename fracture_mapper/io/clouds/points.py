@@ -191,7 +191,8 @@ def check_precision(path: Path, xyz: Floats) -> None:
     """
     if len(xyz) < _PRECISION_SAMPLE:
         return
-    sample = xyz[:: len(xyz) // _PRECISION_SAMPLE, :2]
+    # At random, since a regular step may meet only one or two columns of a grid.
+    sample = xyz[np.random.default_rng(0).integers(len(xyz), size=_PRECISION_SAMPLE), :2]
     single = sample.astype(np.float32)
     steps = np.spacing(np.abs(single).min(axis=0))
     striped = (steps > _COARSEST_STEP) & (np.abs(sample - single) <= steps / 8).all(axis=0)

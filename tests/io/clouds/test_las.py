@@ -54,3 +54,14 @@ def test_a_grid_of_round_coordinates_is_not_striped(tmp_path):
     xyz = SITE + np.indices((60, 50, 1)).reshape(3, -1).T / 2
     (points,) = open_cloud(write_las(tmp_path / "a.las", xyz, COLOURS)).chunks(Job(), "")
     assert len(points.xyz) == 3000
+
+
+def test_a_scan_in_rows_is_not_striped_whatever_their_length(tmp_path):
+    """Its first column alone is at a round easting, and a regular sample may meet no other."""
+    up, along = np.indices((500, 50)).reshape(2, -1) * 0.0317
+    xyz = SITE + np.column_stack([along, up * 0.34, up * 0.94])
+    xyz[25::50, 0] = SITE[0] + 0.75
+    (points,) = open_cloud(
+        write_las(tmp_path / "a.las", xyz, np.zeros((25_000, 3), np.uint8))
+    ).chunks(Job(), "")
+    assert len(points.xyz) == 25_000
