@@ -137,9 +137,10 @@ def _in_district(
     with progress.part(0.9, 1.0):
         sun = _sun(progress, greys, (fine, coarse), detail)
 
-    wide = (coarse.width >= _WIDE_PX * detail) & (_WIDTHS_LONG * coarse.width <= lengths)
-    # A scrap of a line inside a slot that is wider than it is long belongs to some other joint.
-    narrow = np.where(width > _BROAD_PX * detail, _WIDTHS_LONG, 1) * width <= lengths
+    wide = (coarse.width >= _WIDE_PX * detail) & (_WIDTHS_LONG * coarse.width <= coarse.length)
+    # A line that is in a slot for less than the slot's width only crosses some other joint.
+    slenderness = np.where(width > _BROAD_PX * detail, _WIDTHS_LONG, 1)
+    narrow = slenderness * width <= np.where(inner, first.length, fine.length)
     found = [_judged(each, matrix, least, sun, relief) for each in (coarse, first, fine)]
     # A wide band that may be a shadow gives way to a slot that was seen inside it.
     taken = [wide & (~narrow | (found[0].status == Opening.MEASURED)), narrow & inner, narrow]

@@ -52,6 +52,7 @@ class SlotReadings:
 
     width: Floats  # for each trace, the median in the image's pixels; NaN with no slot
     blur: Floats  # for each trace, in the same pixels
+    length: Floats  # for each trace, over which the slot shows at half that width or more
     has_clear: Flags  # for each trace, whether any of its slot is clear of junctions
     stations: Stations  # every one that was looked at
     slots: Slots  # at each of them
@@ -102,10 +103,12 @@ def read_slots(
     middle = factor * stations.middles[used] + (size * slots.offset[used])[:, None] * normal
     blur = np.full(count, np.nan)
     blur[slotted] = boxes.blur * scales[slotted] * factor
-    length = shapely.length(lines)[trace[used]]
-    bands = DarkBands(middle, normal, size * widths, length, size, rock.max(axis=1), tone)
+    whole = shapely.length(lines)[trace[used]]
+    bands = DarkBands(middle, normal, size * widths, whole, size, rock.max(axis=1), tone)
     width = quantiles(bands.width, trace[used], count, 0.5)
-    return SlotReadings(width, blur, has_clear, stations, slots, bands, trace[used])
+    shown = slots.found & (2 * factor * stations.scale * slots.width >= width[trace])
+    length = factor * np.bincount(trace[shown], stations.length[shown], count)
+    return SlotReadings(width, blur, length, has_clear, stations, slots, bands, trace[used])
 
 
 def _fill(

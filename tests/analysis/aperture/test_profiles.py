@@ -153,3 +153,11 @@ def test_a_site_measured_in_districts_gives_what_it_does_whole(folder, monkeypat
     assert whole.median[1:] == pytest.approx([4, 7, 12, 5], abs=0.5)
     for name, values in vars(whole).items():
         assert getattr(parted, name) == pytest.approx(values, nan_ok=True)
+
+
+@pytest.mark.parametrize("width", [20, 36])
+def test_a_hollow_on_a_tight_joint_is_not_its_opening(folder, width):
+    middle, cover = SIDE // 2, np.zeros((SIDE, SIDE))
+    cover[middle - width // 2 : middle + width // 2, middle - width : middle + width] = 1
+    line = shapely.LineString([(middle - 1.7 * width, middle), (middle + 1.7 * width, middle)])
+    assert measure(folder, photograph(cover), [line]).status[0] == Opening.NO_SLOT
