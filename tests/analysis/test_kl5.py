@@ -39,3 +39,23 @@ def test_the_two_maps_agree(maps):
 def test_the_sets_outlast_the_loss_of_a_tenth_of_the_traces(maps):
     for traces in map(stored, maps):
         assert sum(map(are_the_sets, less_a_tenth(traces, 20))) >= 16
+
+
+def test_each_set_has_the_same_joints_in_both_maps(maps):
+    """The map adds short cracks to the 157° set, so its mean by count is held only loosely."""
+
+    def by_set(result):
+        rows, traces = stored(result, "sets").rows(), stored(result, "traces")
+        for azimuth in SETS:
+            [row] = [r for r in rows if r["set_id"] and separation(r["azimuth_deg"], azimuth) < 10]
+            lengths = traces["length_m"][traces["set_id"] == row["set_id"]]
+            yield row, lengths[lengths > 1].mean()
+
+    for azimuth, (drawn, long_drawn), (mapped, long_mapped) in zip(
+        SETS, *map(by_set, maps), strict=True
+    ):
+        assert mapped["persistence"] == drawn["persistence"]
+        assert long_mapped == pytest.approx(long_drawn, rel=0.25)
+        assert mapped["mean_length_low_m"] < drawn["mean_length_m"] < mapped["mean_length_high_m"]
+        if azimuth != 157:
+            assert mapped["mean_length_m"] == pytest.approx(drawn["mean_length_m"], rel=0.25)

@@ -155,7 +155,7 @@ def test_a_site_measured_in_districts_gives_what_it_does_whole(folder, monkeypat
         assert getattr(parted, name) == pytest.approx(values, nan_ok=True)
 
 
-@pytest.mark.parametrize("width", [20, 36])
+@pytest.mark.parametrize("width", [14, 36])
 def test_a_hollow_on_a_tight_joint_is_not_its_opening(folder, width):
     middle, cover = SIDE // 2, np.zeros((SIDE, SIDE))
     cover[middle - width // 2 : middle + width // 2, middle - width : middle + width] = 1
