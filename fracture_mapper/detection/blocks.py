@@ -68,7 +68,7 @@ class _Blocks:
     def __init__(self, imagery: Imagery, plan: Plan, answers: Answers, threads: Executor) -> None:
         self._imagery, self._plan, self._answers, self._threads = imagery, plan, answers, threads
         self._working = imagery.grid.reduced(plan.working_pixel)
-        self._tiles: dict[Corner, Future[Bands]] = {}  # each is unpacked once, for several blocks
+        self._tiles: dict[Corner, bytes] = {}  # kept packed, since they span the image's width
 
     def start(self, block: Window, share: float) -> Future[Bands]:
         """Blocks must come row by row. `share` is how many of them came before this one."""
@@ -80,10 +80,10 @@ class _Blocks:
         self._answers.keep_ahead(share)
         joints = self._answers.wide_joints_near(around)
         around = around if any(joint.reaches(wanted) for joint in joints) else wanted
-        coming = self._tiles_under(around)
+        packed, shape = self._tiles_under(around), (plan.rows.size, plan.columns.size)
 
         def finish() -> Bands:
-            tiles = {corner: tile.result() for corner, tile in coming.items()}
+            tiles = {corner: unpacked(tile, *shape) for corner, tile in packed.items()}
             bands = blended(plan.rows, plan.columns, tiles, around)
             draw_wide_joints(bands, around, joints, wanted)
             bands = np.ascontiguousarray(bands[:, *slices_within(wanted, around)])
@@ -94,15 +94,12 @@ class _Blocks:
 
         return self._threads.submit(finish)
 
-    def _tiles_under(self, window: Window) -> dict[Corner, Future[Bands]]:
+    def _tiles_under(self, window: Window) -> dict[Corner, bytes]:
         rows, columns, (down, across) = self._plan.rows, self._plan.columns, window.toranges()
         corners = list(product(rows.starts_under(*down), columns.starts_under(*across)))
         for corner in corners:
             if corner not in self._tiles:
-                packed = self._answers.pop(corner)
-                self._tiles[corner] = self._threads.submit(
-                    unpacked, packed, rows.size, columns.size
-                )
+                self._tiles[corner] = self._answers.pop(corner)
         return {corner: self._tiles[corner] for corner in corners}
 
     def _forget_above(self, row: int) -> None:

@@ -137,7 +137,8 @@ class Detector:
         for index, probability in enumerate(() if maps is None else maps[: len(bands)]):
             bands[index] = cv2.LUT(cv2.convertScaleAbs(probability, alpha=CERTAIN), _STORED[index])
         np.copyto(bands, NODATA, where=~valid)
-        return zstandard.ZstdCompressor(1, write_checksum=True).compress(bands.data)
+        packed = zstandard.ZstdCompressor(1, write_checksum=True).compress(bands.data)
+        return bytes(memoryview(packed))  # zstandard's own bytes keep the whole tile's memory
 
 
 def unpacked(packed: bytes, rows: int, columns: int) -> NDArray[np.uint8]:
