@@ -20,7 +20,8 @@ from fracture_mapper.io.imagery import Imagery
 
 _TILE = 512
 _SHARED_FROM = 2048  # pixels a side for each thread, or opening the file again costs more
-_KEPT_TILES = 512  # 134 megapixels, at a byte each
+# 335 megapixels, at a byte each: all that a district of sparse, long joints passes through.
+_KEPT_TILES = 1280
 
 
 class Greys:

@@ -72,12 +72,12 @@ def measure_apertures(
     are in pixels. `working_pixel` is how many times the image is known to have been enlarged.
     """
     matrix = np.eye(2) if to_ground is None else to_ground
-    greys, found = Greys(imagery), np.empty((4, len(lines)))
+    found = np.empty((4, len(lines)))
     districts = _districts(lines, _pixel(matrix) if to_pixels else 1, _JUNCTION_PX * working_pixel)
     for done, (own, read) in enumerate(districts):
         placed = to_pixels(lines[read]) if to_pixels else lines[read]
         with progress.part(done / len(districts), (done + 1) / len(districts)):
-            here = _in_district(progress, greys, placed, matrix, working_pixel, side, relief)
+            here = _in_district(progress, imagery, placed, matrix, working_pixel, side, relief)
         found[:, own] = np.array([*vars(here).values()])[:, np.searchsorted(read, own)]
     median, maximum, status, limit = found
     return Apertures(median, maximum, status.astype(int), limit)
@@ -108,13 +108,14 @@ def _districts(lines: Shapes, pixel: float, reach: float) -> list[tuple[Indices,
 
 def _in_district(
     progress: Progress,
-    greys: Greys,
+    imagery: Imagery,
     lines: Shapes,
     matrix: Floats,
     working_pixel: float,
     side: int,
     relief: Relief | None,
 ) -> Apertures:
+    greys = Greys(imagery)
     search = Search(Level(greys, 1, working_pixel > 1), _STEPS_PX, side, _CENTRED_PX)
     with progress.part(0.0, 0.3):
         first = fine = read_slots(progress, search, lines, np.full(len(lines), working_pixel))
