@@ -16,6 +16,7 @@ from fracture_mapper.analysis.joints.orientation import find_joints, volume_fiel
 from fracture_mapper.analysis.measures import measure_traces
 from fracture_mapper.analysis.network.fractures import Fractures
 from fracture_mapper.analysis.network.layers import network_layers, network_of
+from fracture_mapper.analysis.network.near_misses import find_near_misses
 from fracture_mapper.analysis.sampling.exposure import Exposure
 from fracture_mapper.analysis.sets.statistics import count_sets, describe_network, describe_sets
 from fracture_mapper.analysis.site import Site
@@ -38,6 +39,7 @@ def measure_site(
     whole = fractures.site
     with progress.part(0.0, 0.3):
         network = network_of(progress, whole)
+        misses = find_near_misses(network)  # now, while little else is held
     with progress.part(0.3, 0.35):
         measured = measure_traces(progress, network, len(whole.traces), surface)
     with progress.part(0.35, 0.7):
@@ -46,7 +48,7 @@ def measure_site(
         joints = find_joints(progress, whole, surface, network, measured)
     columns = whole.typed.over(measured.columns | openings | joints.columns)
     rows, settings = with_own_fields(progress, site, fractures.by_row(columns))
-    traces = rows.take(fractures.leaders).with_columns(columns)  # one for each fracture
+    traces = fractures.leading(rows).with_columns(columns)
     exposure = Exposure.of_network(surface, site.area, network, traces, measured.pieces)
     by_set, facets = faces.joints_by_set(joints.exposed), {}
     if joints.exposed and site.facets is not None:
@@ -60,12 +62,13 @@ def measure_site(
         sets = [row | site.typed.of_set(row["set_id"]) for row in sets]
         marks = {n: site.typed.sets.get(row["set_id"], {}) for n, row in enumerate(sets)}
     with progress.part(0.9, 0.92):
-        parts = network.branch_paths.batches()
-        branches = np.concatenate([surface.lengths(part.lines()) for _, part in parts])
+        parts = network.branch_batches()
+        branches = np.concatenate([surface.lengths(part.lines()) for part in parts])
+        of_network = describe_network(exposure, network, traces, measured.seen, branches)
         layers = {
             "traces": rows,
             "sets": stamped(table("sets", sets), COPIED_OF_SETS, marks),
-            **network_layers(progress, site.frame, network, traces, branches),
+            **network_layers(progress, site.frame, network, misses, traces, branches),
             **site.area.layers(site.frame.crs, exposure.rock_m2),
             **surface.layers(rows),
             **facets,
@@ -73,7 +76,7 @@ def measure_site(
     summary = {
         "surface": site.frame.surface,
         **exposure.summary_fields(),
-        **describe_network(exposure, network, traces, measured.seen, branches),
+        **of_network,
         **surface.summary_fields(),
         **faces.summary_fields(joints.exposed, settings.facet_search),
         **volume_fields(progress, joints, sets),

@@ -92,6 +92,9 @@ class Polylines:
         return np.searchsorted(self.starts, stations, "right") - 1
 
     def point_at(self, stations: Floats) -> Floats:
+        if len(stations) > arrays.BATCH:
+            parts = np.split(stations, range(arrays.BATCH, len(stations), arrays.BATCH))
+            return np.concatenate([self.point_at(some) for some in parts])
         before = np.searchsorted(self.arc, stations, "right") - 1
         past = stations - self.arc[before]
         after = np.minimum(before + (past > 0), len(self.points) - 1)
@@ -103,14 +106,24 @@ class Polylines:
         """The points at given distances along given lines, stopping at their ends."""
         return self.point_at(self.station(line, distance))
 
-    def between(self, starts: Floats, stops: Floats, *, ends: Floats | None = None) -> Self:
-        """The stretches between pairs of stations, with their ends moved to `ends` (n, 2, 2)."""
+    def between(self, starts: Floats, stops: Floats) -> Self:
+        """The stretches between pairs of stations."""
+        before, counts = self.points_around(starts, stops)
+        return self.stretches(before, counts, self.point_at(starts), self.point_at(stops))
+
+    def points_around(self, starts: Floats, stops: Floats) -> tuple[Indices, Indices]:
+        """The first and the number of the points that take in each pair of stations."""
         before = np.searchsorted(self.arc, starts, "right") - 1
-        counts = np.maximum(np.searchsorted(self.arc, stops) - before + 1, 2)
-        pieces = self.runs(before, np.ones_like(before), counts)
-        pieces.points[pieces.first] = self.point_at(starts) if ends is None else ends[:, 0]
-        pieces.points[pieces.last] = self.point_at(stops) if ends is None else ends[:, 1]
+        return before, np.maximum(np.searchsorted(self.arc, stops) - before + 1, 2)
+
+    def stretches(self, start: Indices, counts: Indices, heads: Floats, tails: Floats) -> Self:
+        """Lines of consecutive points, with the first and the last of each moved."""
+        pieces = self.runs(start, np.ones_like(start), counts)
+        pieces.points[pieces.first], pieces.points[pieces.last] = heads, tails
         return pieces
+
+    def take(self, line: Indices) -> Self:
+        return self.runs(self.first[line], np.ones_like(line), self.counts[line])
 
     def inward(self, end: Indices, depth: Floats) -> Floats:
         """The points at given depths in from given ends. Line `n` has ends `2n` and `2n + 1`."""
@@ -241,9 +254,11 @@ class _Runs:
         points, first = paths.points, paths.first[line] + size * run
         counts = np.minimum(paths.last[line] - first, size)
         margin = SLACK * paths.lengths.max(initial=0) * OUTWARD
-        last = points[first + counts]
-        corners = [f(f.reduceat(points, first), last) for f in (np.minimum, np.maximum)]
-        return cls(points, first, counts, np.stack(corners, axis=1) + margin, margin)
+        last, boxes = points[first + counts], np.empty((len(first), 2, 2))
+        for corner, extreme in enumerate((np.minimum, np.maximum)):
+            extreme(extreme.reduceat(points, first), last, out=boxes[:, corner])
+        boxes += margin
+        return cls(points, first, counts, boxes, margin)
 
     def segments_in(self, runs: Indices, boxes: Floats) -> tuple[Indices, Indices, Floats]:
         """Of pairs of a run and a box, the segments that meet the box: pair, name and own box."""

@@ -1,4 +1,4 @@
-"""A packed layer holds its flat shapes as bare vertices until they are asked for.
+"""A packed layer makes its flat shapes only when they are asked for.
 
 Broken rock has millions of nodes and branches, whose shapes would fill the memory. They are written
 a batch at a time.
@@ -6,13 +6,13 @@ a batch at a time.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
-from fracture_mapper.core.arrays import Shapes
+from fracture_mapper.core.arrays import Indices, Shapes
 from fracture_mapper.core.layers import Layer
 
 
@@ -21,11 +21,14 @@ class PackedLayer:
     """Calling it gives the whole layer, as any reader of a result does."""
 
     shapeless: Layer
-    batches: Callable[[], Iterable[Shapes]]
+    shapes_of: Callable[[Indices], Shapes]  # given rows
+
+    def __len__(self) -> int:
+        return len(Layer(self.shapeless.columns))
 
     def __call__(self) -> Layer:
         return self._whole
 
     @cached_property
     def _whole(self) -> Layer:
-        return replace(self.shapeless, geometry=np.concatenate(list(self.batches())))
+        return replace(self.shapeless, geometry=self.shapes_of(np.arange(len(self))))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import sqlite3
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, suppress
 from datetime import datetime, timedelta
 from pathlib import Path
@@ -16,7 +16,7 @@ from pyogrio import raw
 from pyproj import CRS
 from pyproj.exceptions import CRSError
 
-from fracture_mapper.core.arrays import Column
+from fracture_mapper.core.arrays import Column, Indices, Shapes
 from fracture_mapper.core.layers import Layer
 from fracture_mapper.results.packed import PackedLayer
 
@@ -31,6 +31,28 @@ _MENTIONS = (
     ("gpkg_tile_matrix_set", "table_name"),
     ("layer_styles", "f_table_name"),
 )
+_ENCODED_ROWS = 10_000  # at a time
+
+
+class _Encoded:
+    """Shapes as WKB, made a batch at a time as pyogrio asks for each row.
+
+    Appending batches instead would have GDAL index them row by row, which is far slower.
+    """
+
+    def __init__(self, count: int, shapes_of: Callable[[Indices], Shapes]) -> None:
+        self._count, self._shapes_of = count, shapes_of
+        self._start = 0
+        self._batch: list[bytes | None] = []
+
+    def __len__(self) -> int:
+        return self._count
+
+    def __getitem__(self, row: int) -> bytes | None:
+        if not 0 <= row - self._start < len(self._batch):
+            shapes = self._shapes_of(np.arange(row, min(row + _ENCODED_ROWS, self._count)))
+            self._start, self._batch = row, shapely.to_wkb(shapes, flavor="iso").tolist()
+        return self._batch[row - self._start]
 
 
 @contextmanager
@@ -59,10 +81,9 @@ def table_names(db: sqlite3.Connection) -> dict[str, str]:
 
 def create_layer(path: Path, name: str, layer: Layer | PackedLayer) -> None:
     if isinstance(layer, PackedLayer):
-        parts, layer = layer.batches(), layer.shapeless
+        encoded, layer = _Encoded(len(layer), layer.shapes_of), layer.shapeless
     else:
-        parts = [layer.geometry]
-    encoded = np.concatenate([shapely.to_wkb(shapes, flavor="iso") for shapes in parts])
+        encoded = _Encoded(len(layer), layer.geometry.take)
     blobs, columns, zones = _holding(layer, bytes), dict(layer.columns), {}
     for field in blobs:
         del columns[field]

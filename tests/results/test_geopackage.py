@@ -11,6 +11,7 @@ import pytest
 from fracture_mapper import api
 from fracture_mapper.core.job import Job
 from fracture_mapper.core.layers import Layer, column
+from fracture_mapper.results import tables
 from fracture_mapper.results.geopackage import edited_layers, write_layers
 from tests.networks import SMALL, analysed, layer_names, lines_of, stored, values, write_shapes
 
@@ -131,3 +132,13 @@ def test_edits_still_in_the_journal_of_an_open_file_are_seen(result):
 def test_a_file_that_is_no_geopackage_is_simply_replaced(result):
     result.write_text("left by a failed download")
     assert rerun(result)["trace_count"] == 4
+
+
+def test_layers_are_the_same_when_written_in_small_batches(result, monkeypatch):
+    def shapes():
+        return [stored(result, name).geometry.tolist() for name in ("traces", "nodes", "branches")]
+
+    whole = shapes()
+    monkeypatch.setattr(tables, "_ENCODED_ROWS", 2)
+    rerun(result)
+    assert shapes() == whole

@@ -13,14 +13,14 @@ _PROBES = (0.37, 0.59)  # along a line; two, since a trace that crosses at one m
 _WOBBLE = 0.05  # by which two drawings of one stretch may differ in length
 
 
-def laid_on_originals(lines: Shapes, tolerance: float, shortest: float) -> Shapes:
+def laid_on_originals(lines: Polylines, tolerance: float, shortest: float) -> Polylines:
     """The lines, with each copy moved exactly onto its original, where it will count once.
 
     Left beside it, a copy would cross every other trace in a second place.
     """
     original = np.arange(len(lines))
     while len(left := np.flatnonzero(original == np.arange(len(lines)))):
-        copy, host = _copies(lines[left], tolerance, shortest)
+        copy, host = _copies(lines.take(left), tolerance, shortest)
         if not len(copy):
             break
         original[left[copy]] = left[host]
@@ -29,23 +29,26 @@ def laid_on_originals(lines: Shapes, tolerance: float, shortest: float) -> Shape
     copy = np.flatnonzero(original != np.arange(len(lines)))
     if not len(copy):
         return lines
-    hosts, tips = lines[original[copy]], shapely.points(end_points(lines[copy]))
+    hosts, copies = lines.take(original[copy]).lines(), lines.take(copy).lines()
+    tips = shapely.points(end_points(copies))
     start, stop = np.sort(shapely.line_locate_point(hosts[:, None], tips)).T
     laid = Polylines.of(hosts).cut(np.arange(len(hosts)), start, stop).lines()
-    lines = lines.copy()
     # The two ends of a ring are one point, which says nothing of the way round.
-    lines[copy] = np.where(stop - start > shapely.length(lines[copy]) / 2, laid, hosts)
-    return lines
+    moved = Polylines.of(np.where(stop - start > shapely.length(copies) / 2, laid, hosts))
+    both = Polylines(np.vstack([lines.points, moved.points]), np.append(lines.counts, moved.counts))
+    original[copy] = len(lines) + np.arange(len(copy))
+    return both.take(original)
 
 
-def _copies(lines: Shapes, tolerance: float, shortest: float) -> tuple[Indices, Indices]:
-    paths = Polylines.of(lines)
+def _copies(paths: Polylines, tolerance: float, shortest: float) -> tuple[Indices, Indices]:
     copy = np.flatnonzero(paths.lengths > shortest)  # any stub lies near the trace that it crosses
     probes = (paths.starts[copy, None] + paths.lengths[copy, None] * _PROBES).ravel()
     copy = np.repeat(copy, len(_PROBES))
     beside = paths.nearest(paths.point_at(probes), tolerance, own=probes)[0]
     copy, host = copy[np.isfinite(beside)], paths.line_at(beside[np.isfinite(beside)])
     rank = np.argsort(np.argsort(-np.round(paths.lengths / tolerance, 3), kind="stable"))
+    lines, paired = np.empty(len(paths), object), np.union1d(copy, host)
+    lines[paired] = paths.take(paired).lines()
     tips = shapely.points(end_points(lines[copy]))
     likely = (rank[host] < rank[copy]) & shapely.dwithin(tips, lines[host, None], tolerance).all(1)
     copy, host = copy[likely], host[likely]

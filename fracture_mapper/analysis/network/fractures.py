@@ -68,14 +68,25 @@ class Fractures:
         values = site.typed.by_fracture(fracture, shapely.length(traces.geometry))
         return cls(replace(site, traces=whole, typed=values), leaders, fracture, seen, hidden)
 
+    @property
+    def _are_whole(self) -> bool:
+        """Whether each is one row, so that no column need be copied."""
+        return len(self.leaders) == len(self.fracture)
+
+    def leading(self, rows: Layer) -> Layer:
+        """One row for each fracture."""
+        return rows if self._are_whole else rows.take(self.leaders)
+
     def by_row(self, columns: Mapping[str, Column]) -> dict[str, Column]:
         """Each piece has its fracture's values, but its own part of the length."""
         ids = np.ma.array(trace_ids(self.site.traces), mask=np.ma.getmaskarray(columns["set_id"]))
         whole = {**columns, "fracture_id": ids, "fracture_length_m": columns["length_m"]}
-        rows = Layer(whole).take(self.fracture)
+        rows = Layer(whole) if self._are_whole else Layer(whole).take(self.fracture)
         hidden = rows["hidden_length_m"] * self.hidden
         length = (rows["length_m"] - rows["hidden_length_m"]) * self.seen + hidden
         rows = rows.with_columns({"length_m": length, "hidden_length_m": hidden})
+        if self._are_whole:
+            return rows.columns
         outside = (self.seen == 0) & ~(hidden > 0)
         padded = rows.with_shapes(np.array([None]))  # whose last row is all NULL
         return padded.take(np.where(outside, -1, np.arange(len(outside)))).columns

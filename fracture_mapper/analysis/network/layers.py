@@ -3,16 +3,15 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
 from functools import partial
 
 import numpy as np
 import shapely
 
-from fracture_mapper.analysis.network.near_misses import find_near_misses
+from fracture_mapper.analysis.network.near_misses import NearMisses
 from fracture_mapper.analysis.network.topology import Network, build_network
 from fracture_mapper.analysis.site import Site
-from fracture_mapper.core.arrays import Floats, Shapes, batches
+from fracture_mapper.core.arrays import Floats, Indices, Shapes
 from fracture_mapper.core.errors import InputError, OptionError
 from fracture_mapper.core.layers import Layer
 from fracture_mapper.core.progress import Progress
@@ -41,13 +40,9 @@ def network_of(progress: Progress, site: Site) -> Network:
 
     watch(0, 0)
     area, count = site.area, len(site.traces)
-    lines = site.frame.to_ground(site.traces.geometry)
-    snap, lengths = snapping_tolerance(site, lines), shapely.length(lines)
-    if site.settings.snap and lengths[lengths <= snap].sum() > lengths.sum() / 2:
-        raise OptionError(
-            f"--snap {snap:g} is longer than most of the traces, which would be left out; give a "
-            "smaller one, in metres, or --snap 0 to have it chosen."
-        )
+    snap = _given_snap(site) or _chosen_snap(site, site.frame.to_ground(site.traces.geometry))
+    if site.settings.snap:
+        _check_snap(snap, _on_ground(site).lengths)
     traced, outline = site.frame.to_ground([area.traced, area.outline])
     if area.source == HULL and not outline.is_empty:
         # The tips that define a hull are true ends, so only cover and broken zones censor.
@@ -56,7 +51,7 @@ def network_of(progress: Progress, site: Site) -> Network:
         traced = outline.difference(site.frame.to_ground(hidden))
     edge_reach = EDGE_PIXELS * site.pixel * site.settings.working_pixel if area.pixels else 0
     within = None if outline.is_empty else traced
-    network = build_network(lines, within, snap, edge_reach, watch, outline)
+    network = build_network(_on_ground(site), within, snap, edge_reach, watch, outline)
     if missing := count - len(np.unique(network.trace)):
         progress.warn(
             f"{missing} of the {count} traces lie outside the area, under cover or in a broken "
@@ -66,10 +61,32 @@ def network_of(progress: Progress, site: Site) -> Network:
     return network
 
 
+def _on_ground(site: Site) -> Polylines:
+    """The traces as bare vertices, which take half the memory of shapes."""
+    lines = Polylines.of(site.traces.geometry)
+    for _, part in lines.batches():
+        part.points[:] = site.frame.points_to_ground(part.points)
+    return lines
+
+
+def _check_snap(snap: float, lengths: Floats) -> None:
+    if lengths[lengths <= snap].sum() > lengths.sum() / 2:
+        raise OptionError(
+            f"--snap {snap:g} is longer than most of the traces, which would be left out; give a "
+            "smaller one, in metres, or --snap 0 to have it chosen."
+        )
+
+
 def snapping_tolerance(site: Site, lines: Shapes) -> float:
     """As given, or a pixel, or else well below the scale of these ground lines."""
-    if given := site.settings.snap or site.pixel * SNAP_PIXELS:
-        return given
+    return _given_snap(site) or _chosen_snap(site, lines)
+
+
+def _given_snap(site: Site) -> float:
+    return site.settings.snap or site.pixel * SNAP_PIXELS
+
+
+def _chosen_snap(site: Site, lines: Shapes) -> float:
     if not len(lines):
         return math.nan
     lengths, area = shapely.length(lines), site.area.traced.area * site.frame.unit**2
@@ -81,11 +98,15 @@ def snapping_tolerance(site: Site, lines: Shapes) -> float:
 
 
 def network_layers(
-    progress: Progress, frame: Frame, network: Network, traces: Layer, branch_lengths: Floats
+    progress: Progress,
+    frame: Frame,
+    network: Network,
+    misses: NearMisses,
+    traces: Layer,
+    branch_lengths: Floats,
 ) -> dict[str, Layer | PackedLayer]:
     progress.progress(1, "Placing the network")
     ids, owner = traces["trace_id"], network.trace[network.branch_line]
-    misses = find_near_misses(network)
     nodes = {"kind": network.node_kinds.astype(object)}
     branches = {
         "trace_id": ids[owner],
@@ -105,17 +126,16 @@ def network_layers(
         ),
         "branches": PackedLayer(
             Layer(branches, kind="LineString", crs=frame.crs),
-            partial(_lines, frame, network.branch_paths),
+            partial(_lines, frame, network),
         ),
         "near_misses": Layer(near_misses, frame.to_map(misses.points), "Point", frame.crs),
     }
 
 
-def _points(frame: Frame, ground: Floats) -> Iterator[Shapes]:
-    for some in batches(np.ones(len(ground), int)):
-        yield np.asarray(shapely.points(frame.points_to_map(ground[some])))
+def _points(frame: Frame, ground: Floats, rows: Indices) -> Shapes:
+    return np.asarray(shapely.points(frame.points_to_map(ground[rows])))
 
 
-def _lines(frame: Frame, ground: Polylines) -> Iterator[Shapes]:
-    for _, part in ground.batches():
-        yield Polylines(frame.points_to_map(part.points), part.counts).lines()
+def _lines(frame: Frame, network: Network, rows: Indices) -> Shapes:
+    ground = network.branch_paths(rows)
+    return Polylines(frame.points_to_map(ground.points), ground.counts).lines()

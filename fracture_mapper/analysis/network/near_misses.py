@@ -34,7 +34,8 @@ def find_near_misses(network: Network) -> NearMisses:
 
     stub = np.zeros(len(network.nodes), bool)
     crossing = (network.node_kinds[network.branch_nodes] == "X").any(axis=1)
-    stub[network.branch_nodes[crossing & (network.branch_paths.lengths <= 2 * reach)]] = True
+    short = np.concatenate([part.lengths <= 2 * reach for part in network.branch_batches()])
+    stub[network.branch_nodes[crossing & short]] = True
     at_tip = np.minimum(hosts - paths.starts[host], paths.stops[host] - hosts) < network.tolerance
     kinds = np.select([stub[nodes], at_tip], ["overshoot", "end to end"], "undershoot")
 

@@ -7,14 +7,15 @@ or lie within the tolerance along one trace, are one node, classed by how many b
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 
 import numpy as np
 import shapely
 from numpy.typing import NDArray
 
 from fracture_mapper.analysis.network.copies import laid_on_originals
-from fracture_mapper.core.arrays import Flags, Floats, Indices, Shapes, components, sums
+from fracture_mapper.core.arrays import Flags, Floats, Indices, Shapes, batches, components, sums
 from fracture_mapper.geometry.clipping import clip, outline, stretches_in
 from fracture_mapper.geometry.polylines import Polylines, Watcher
 
@@ -39,22 +40,31 @@ class Network:
     nodes: Floats
     node_kinds: NDArray[np.str_]
     degrees: Indices  # the number of branches at each node
-    branch_paths: Polylines
     branch_line: Indices
     branch_nodes: Indices  # (n, 2)
+    branch_points: Indices  # (n, 2): how many of its line's points come before its own, and those
     overlaps: Shapes  # stretches that were drawn twice, and are counted once
     overlap_traces: Indices  # (n, 2): the trace that gave way, and the one that it lay on
 
+    def branch_paths(self, branch: Indices) -> Polylines:
+        """Some branches, cut anew from their lines, so that no vertex is held twice."""
+        line, own = np.unique(self.branch_line[branch], return_inverse=True)
+        paths, (skipped, counts) = Polylines.of(self.lines[line]), self.branch_points[branch].T
+        ends = self.nodes[self.branch_nodes[branch].T]
+        return paths.stretches(paths.first[own] + skipped, counts, *ends)
+
+    def branch_batches(self) -> Iterator[Polylines]:
+        return map(self.branch_paths, batches(self.branch_points[:, 1]))
+
     @property
     def branches(self) -> Shapes:
-        """Made anew each time, since shapes take three times the memory of their vertices."""
-        return self.branch_paths.lines()
+        return np.concatenate([paths.lines() for paths in self.branch_batches()])
 
     @property
     def ends(self) -> NDArray[np.str_]:
         """(n, 2): r for a line's end in rock, d against another trace, x on the area's edge."""
-        classes = np.where(self.node_kinds == "E", "x", np.where(self.degrees > 1, "d", "r"))
-        return classes[self.line_nodes]
+        kinds, degrees = self.node_kinds[self.line_nodes], self.degrees[self.line_nodes]
+        return np.where(kinds == "E", "x", np.where(degrees > 1, "d", "r"))
 
     @property
     def tip_shares(self) -> Floats:
@@ -65,7 +75,7 @@ class Network:
 
     @property
     def branch_kinds(self) -> NDArray[np.object_]:
-        rank = np.select([self.node_kinds == "E", self.node_kinds == "I"], [2, 1], 0)
+        rank = np.select([self.node_kinds == "E", self.node_kinds == "I"], [2, 1]).astype(np.int8)
         low, high = np.sort(rank[self.branch_nodes], axis=1).T
         return np.asarray(np.array(BRANCH_KINDS, object)[high * (high + 1) // 2 + low])
 
@@ -79,7 +89,7 @@ class Network:
 
 
 def build_network(
-    traces: Shapes,
+    traces: Shapes | Polylines,
     area: shapely.Geometry | None,
     tolerance: float,
     edge_reach: float = 0.0,
@@ -90,18 +100,21 @@ def build_network(
 
     A trace that leaves the area and returns, but stays on the `known` ground, is hidden between.
     """
-    drawn = Polylines.of(laid_on_originals(traces, tolerance, OVERSHOOT * tolerance))
+    drawn = traces if isinstance(traces, Polylines) else Polylines.of(traces)
+    del traces  # each copy of the vertices is let go as soon as the next is made
+    drawn = laid_on_originals(drawn, tolerance, OVERSHOOT * tolerance)
     starts, stops = stretches_in(drawn, area, tolerance)
     paths, trace = drawn.between(starts, stops), drawn.line_at(starts)
     run = _runs(drawn, starts, stops, known)
-    del traces, drawn  # shapes take several times the memory of their vertices
+    del drawn
     tips = paths.points[np.c_[paths.first, paths.last]]
     watch(0, 0)
     edge_distance = outline(area).nearest(tips.reshape(-1, 2), max(tolerance, edge_reach))[1]
     stations, node, nodes, on_edge = _junctions(paths, np.isfinite(edge_distance), tolerance, watch)
 
-    line = paths.line_at(stations)
-    first = np.flatnonzero(line[1:] == line[:-1])
+    # There are millions of visits, nodes and branches, so their numbers are kept in 32 bits.
+    line = paths.line_at(stations).astype(np.int32)
+    first = np.flatnonzero(line[1:] == line[:-1]).astype(np.int32)
     # Each branch, as the two visits that it joins.
     spans: Indices = np.stack([first, first + 1], axis=1)
     twin = _twins(paths, stations[spans], node[spans], tolerance)
@@ -111,28 +124,36 @@ def build_network(
     degrees = np.bincount(node[spans].ravel(), minlength=len(nodes))
     spans = _joined(spans, (degrees[node] == 2) & ~on_edge[node])
     wholes = _joined(spans, np.ones(len(stations), bool))
-    used, renumbered = np.unique(node[spans], return_inverse=True)
+    used = np.bincount(node[spans].ravel(), minlength=len(nodes)) > 0
+    renumbered = np.cumsum(used, dtype=np.int32) - 1
     watch(1, 0)
     kinds = np.select([on_edge, degrees > 3, degrees == 3], ["E", "X", "Y"], "I")
     piece = line[wholes[:, 0]]
     following = np.append(piece[1:], piece[-1:])
     taken_up = (following != piece) & (run[following] == run[piece])
-    return Network(
+    branch_line = np.searchsorted(wholes[:, 0], spans[:, 0], "right").astype(np.int32) - 1
+    start, counts = paths.points_around(*stations[wholes].T)
+    branch_points = np.column_stack(paths.points_around(*stations[spans].T)).astype(np.int32)
+    branch_points[:, 0] -= start[branch_line]
+    lines = paths.stretches(start, counts, *nodes[node[wholes.T]])
+    network = Network(
         tolerance=tolerance,
-        lines=paths.between(*stations[wholes].T, ends=nodes[node[wholes]]).lines(),
+        lines=np.empty(0, object),
         trace=trace[piece],
         tips=paths.point_at(stations[wholes].ravel()).reshape(-1, 2, 2),
         hidden=np.where(taken_up, starts[following] - stops[piece], 0.0),
-        line_nodes=np.searchsorted(used, node[wholes]),
+        line_nodes=renumbered[node[wholes]],
         nodes=nodes[used],
         node_kinds=kinds[used],
-        degrees=degrees[used],
-        branch_paths=paths.between(*stations[spans].T, ends=nodes[node[spans]]),
-        branch_line=np.searchsorted(wholes[:, 0], spans[:, 0], "right") - 1,
-        branch_nodes=renumbered.reshape(-1, 2),
+        degrees=degrees[used].astype(np.int32),
+        branch_line=branch_line,
+        branch_nodes=renumbered[node[spans]],
+        branch_points=branch_points,
         overlaps=paths.between(*stations[repeats[long]].T).lines(),
         overlap_traces=trace[line[np.stack([repeats[long, 0], twin[long, 0]], axis=1)]],
     )
+    del paths, stations, node, nodes, line, first, spans, renumbered  # to make room for the shapes
+    return replace(network, lines=np.concatenate([part.lines() for _, part in lines.batches()]))
 
 
 def _runs(
@@ -154,46 +175,56 @@ def _junctions(
 ) -> tuple[Floats, Indices, Floats, Flags]:
     """Each visit of a line to a node, as a station and a node, in order; then each node's place
     and whether it is on the area's edge."""
+    events, weight, links = _events(paths, censored, tolerance, watch)
+    order = np.argsort(events, kind="stable").astype(np.int32)
+    stations = events[order]
+    near, stub = _follow_within(paths, stations, tolerance, OVERSHOOT * tolerance)
+    links = np.hstack([[order[:-1][near], order[1:][near]], links])
+    node = components(links[0], links[1], len(events)).astype(np.int32)
+    del links
+
+    places = np.stack([_mean(node, axis, weight) for axis in paths.point_at(events).T], axis=-1)
+    on_edge = np.bincount(node[: len(censored)], censored, len(places)) > 0
+    del events
+
+    node, weight = node[order], weight[order]
+    near |= (np.diff(node) == 0) & stub  # an oblique one
+    opens = np.append(True, ~near)[: len(stations)]
+    visits = _mean(np.cumsum(opens) - 1, stations, weight)
+    # Averaging can round a station off the end of its line.
+    low, high = stations[opens], stations[np.roll(opens, -1)]
+    return np.clip(visits, low, high), node[opens], places, on_edge
+
+
+def _events(
+    paths: Polylines, censored: Flags, tolerance: float, watch: Watcher
+) -> tuple[Floats, Floats, Indices]:
+    """The station of each event, with the lines' ends first, and its say in where its node lies;
+    then the pairs of events (2, n) that are at one place."""
     ends = np.stack([paths.starts, paths.stops], axis=1).ravel()
     hosts, misses = paths.nearest(paths.point_at(ends), tolerance, own=ends)
     # A censored end is no true end, so it is not drawn to a trace that it does not already touch.
     abutting = np.flatnonzero(misses <= np.where(censored, COINCIDENT, 1) * tolerance)
     watch(0, 0)
-    here, there, _ = paths.crossings(paths, watch)
+    here, there = paths.crossings(paths, watch)[:2]
     same_line = paths.line_at(here) == paths.line_at(there)
     apart = ~same_line | (np.abs(here - there) > tolerance)  # not a mere doubled vertex
     here, there = here[apart], there[apart]
 
-    events = np.concatenate([ends, hosts[abutting], here, there])
     host_events = len(ends) + np.arange(len(abutting))
     crossing_events = len(ends) + len(abutting) + np.arange(len(here))
-    order = np.argsort(events, kind="stable")
-    stations = events[order]
-    gaps = np.where(np.diff(paths.line_at(stations)) == 0, np.diff(stations), np.inf)
-    near = gaps <= tolerance
-    node = components(
-        np.concatenate([order[:-1][near], abutting, crossing_events]),
-        np.concatenate([order[1:][near], host_events, crossing_events + len(here)]),
-        len(events),
-    )
-
+    pairs = [abutting, host_events], [crossing_events, crossing_events + len(here)]
+    links = np.hstack(pairs, dtype=np.int32)
     # A node lies where traces cross, or else on the host, so that only loose ends move.
     weight = np.repeat([1.0, 1e6, 1e12], [len(ends), len(abutting), 2 * len(here)])
     weight[: len(ends)][censored] = 1e18
-    places = np.stack([_mean(node, axis, weight) for axis in paths.point_at(events).T], axis=-1)
-    on_edge = np.bincount(node[: len(ends)], censored, len(places)) > 0
+    return np.concatenate([ends, hosts[abutting], here, there]), weight, links
 
-    near |= (np.diff(node[order]) == 0) & (gaps <= OVERSHOOT * tolerance)  # an oblique stub
-    opens = np.append(True, ~near)[: len(events)]
-    visit = np.cumsum(opens) - 1
-    # Averaging can round a station off the end of its line.
-    low, high = stations[opens], stations[np.roll(opens, -1)]
-    return (
-        np.clip(_mean(visit, stations, weight[order]), low, high),
-        node[order][opens],
-        places,
-        on_edge,
-    )
+
+def _follow_within(paths: Polylines, stations: Floats, *reaches: float) -> list[Flags]:
+    """For each reach, whether the next station is that near along the same line."""
+    gaps = np.where(np.diff(paths.line_at(stations)) == 0, np.diff(stations), np.inf)
+    return [gaps <= reach for reach in reaches]
 
 
 def _twins(paths: Polylines, stations: Floats, nodes: Indices, tolerance: float) -> Indices:

@@ -9,6 +9,7 @@ from shapely import affinity
 
 from fracture_mapper.analysis.network.near_misses import find_near_misses
 from fracture_mapper.analysis.network.topology import build_network
+from fracture_mapper.core import arrays
 from fracture_mapper.geometry.clipping import clip
 from tests.networks import SMALL, SQUARE, lines_of
 
@@ -132,6 +133,25 @@ def test_clipping_and_crossings_agree_with_geos(seed):
     assert inside == pytest.approx(shapely.length(shapely.intersection(lines, area)))
     noded = shapely.get_parts(shapely.union_all(pieces))
     assert len(build_network(lines, area, 1e-7).branches) == len(noded)
+
+
+def test_the_network_is_the_same_in_small_batches(monkeypatch):
+    lines = np.append(wiggly(0), wiggly(0)[:3])  # with copies
+    whole = build_network(lines, SQUARE, 0.02)
+    branches, gaps = whole.branches, find_near_misses(whole).gaps
+    monkeypatch.setattr(arrays, "BATCH", 7)
+    batched = build_network(lines, SQUARE, 0.02)
+    assert shapely.equals_exact(batched.lines, whole.lines).all()
+    assert shapely.equals_exact(batched.branches, branches).all()
+    assert find_near_misses(batched).gaps.tolist() == gaps.tolist()
+
+
+def test_any_branches_can_be_cut_from_their_lines():
+    net = build_network(wiggly(1), SQUARE, 0.02)
+    some = np.arange(len(net.branch_line))[::-3]
+    paths = net.branch_paths(some)
+    assert shapely.equals_exact(paths.lines(), net.branches[some]).all()
+    assert (paths.points[np.c_[paths.first, paths.last]] == net.nodes[net.branch_nodes[some]]).all()
 
 
 @given(st.integers(0, 10_000), st.floats(0, 360), st.sampled_from([1, -1]))
