@@ -91,7 +91,7 @@ def trace_ids(traces: Layer) -> Column:
     keepers = usable[np.unique(given[usable], return_index=True)[1]]
     ids = np.zeros(len(traces), np.int64)
     ids[keepers] = given[keepers]
-    others = np.setdiff1d(np.arange(len(traces)), keepers)
+    others = np.delete(np.arange(len(traces)), keepers)
     ids[others] = ids.max(initial=0) + 1 + np.arange(len(others))
     return ids
 

@@ -46,7 +46,8 @@ def measure_traces(progress: Progress, network: Network, count: int, surface: Su
     chords = frame.steps(network.tips[first, 0], network.tips[last, 1])
     closed = network.line_nodes[first, 0] == network.line_nodes[last, 1]
     angles[present] = np.where(closed, np.nan, frame.angles(chords))
-    termination[present] = np.char.add(ends[first, 0], ends[last, 1])
+    texts, which = np.unique(np.char.add(ends[first, 0], ends[last, 1]), return_inverse=True)
+    termination[present] = texts.astype(object)[which]  # shared, not a string for each trace
     direct = total(np.hypot(*np.diff(end_points(network.lines), axis=1)[:, 0].T))
     carries_on = np.column_stack([np.roll(network.hidden, 1), network.hidden]) > 0
     censored = total(((ends == "x") & ~carries_on).any(axis=1)) > 0

@@ -10,6 +10,7 @@ import json
 import math
 import re
 import sqlite3
+import sys
 from collections.abc import Callable, Collection, Mapping
 from contextlib import suppress
 from typing import Any
@@ -17,6 +18,7 @@ from typing import Any
 import msgspec
 import numpy as np
 
+from fracture_mapper.core.arrays import batches
 from fracture_mapper.core.layers import Layer, Row, plain
 from fracture_mapper.results.tables import execute, table_names
 
@@ -127,8 +129,11 @@ def _plain_text(value: Any) -> str:
 
 
 def _copies(layer: Layer, fields: tuple[str, ...]) -> list[str]:
-    rows = zip(*(plain(layer[name]) for name in (*fields, MARK)), strict=True)
-    return [msgspec.json.encode(row).decode() for row in rows]
+    columns, copies = [layer[name] for name in (*fields, MARK)], []
+    for some in batches(np.full(len(layer), len(columns))):
+        rows = zip(*(plain(values[some]) for values in columns), strict=True)
+        copies += [sys.intern(msgspec.json.encode(row).decode()) for row in rows]  # most are alike
+    return copies
 
 
 def _written(row: Row, fields: tuple[str, ...]) -> Row | None:

@@ -21,6 +21,7 @@ SHALLOWEST_DEG = 15.0
 SCANLINES = 500  # across the area, for a set's spacing
 HEAVIEST = 5.0  # the most that one wide spacing may count for
 _FEW_RINGS = 10
+_VERTICES = 500_000  # of the lines that are searched at a time
 
 
 @dataclass(frozen=True)
@@ -76,9 +77,13 @@ def crossings(scanlines: Shapes, lines: Shapes) -> Crossings:
     # Holes cut the scanlines short, so it is their spread and not their length that counts.
     spread = np.ptp(shapely.get_coordinates(scanlines), axis=0).max() if len(scanlines) else 1
     step = max(spread, 1e-9) / steps
-    paths, targets = Polylines.of(shapely.segmentize(scanlines, step)), Polylines.of(lines)
-    here, there, sine = paths.crossings(targets)
-    line = targets.line_at(there)
+    paths, found = Polylines.of(shapely.segmentize(scanlines, step)), []
+    parts = shapely.get_num_coordinates(lines).sum() // _VERTICES + 1
+    for some in np.array_split(np.arange(len(lines)), parts):
+        targets = Polylines.of(lines[some])
+        here, there, sine = paths.crossings(targets)
+        found.append((here, some[targets.line_at(there)], sine))
+    here, line, sine = map(np.concatenate, zip(*found, strict=True))
     order = np.lexsort((here, line))
     repeat = (np.diff(line[order], prepend=-1) == 0) & (
         np.diff(here[order], prepend=-np.inf) < 1e-6 * min(step, 1)

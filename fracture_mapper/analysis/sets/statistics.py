@@ -47,9 +47,11 @@ def describe_sets(
         seen[shown] * frame.metre,
         ends[shown],
     )
+    needed = ("length_m", frame.angle_field, "aperture_mm", "aperture_class")
+    described = Layer({name: traces[name] for name in needed})
     for set_id in progress.track(present, "Describing the sets"):
         members = (sets.ids == set_id) & np.isfinite(seen)
-        own, plane = traces.take(members), joints.planes.get(set_id)
+        own, plane = described.take(members), joints.planes.get(set_id)
         row: Row = {
             "set_id": set_id,
             "name": sets.name(set_id),

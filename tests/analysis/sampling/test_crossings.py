@@ -56,3 +56,12 @@ def test_long_closely_spaced_beds_keep_their_spacing_and_classes(tmp_path):
     assert (row["count"], row["spacing_class"], row["persistence"]) == (200, "very close", "high")
     assert (row["spacing_m"], row["spacing_median_m"]) == pytest.approx((0.04, 0.04))
     assert row["mean_length_m"] is None  # no end was seen
+
+
+def test_crossings_are_the_same_when_few_lines_are_searched_at_a_time(monkeypatch):
+    lines = shapely.linestrings(np.random.default_rng(0).uniform(0, 10, (50, 4, 2)))
+    whole = crossings(lines[:5], lines[5:])
+    monkeypatch.setattr("fracture_mapper.analysis.sampling.crossings._VERTICES", 20)
+    batched = crossings(lines[:5], lines[5:])
+    assert batched.line.tolist() == whole.line.tolist()
+    assert batched.points.tolist() == whole.points.tolist()
