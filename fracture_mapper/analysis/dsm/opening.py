@@ -40,7 +40,7 @@ def open_surface(
     settings: Settings,
 ) -> Iterator[Surface]:
     """The surface under an area's rock, or around shapes that have none; flat with no DSM."""
-    rock, cover = frame.to_ground([area.rock, area.hidden])
+    rock = frame.to_ground(area.rock)
     if area.outline.is_empty and len(lines):
         hull = frame.to_ground(shapely.geometrycollections(lines).convex_hull)
         is_faces = (shapely.get_dimensions(lines) == 2).all()  # which end where the DSM does
@@ -52,6 +52,7 @@ def open_surface(
         raise OptionError(
             f"{dsm} cannot be used on an image with no scale; give --pixel-size or --scale-line."
         )
+    cover = frame.to_ground(area.hidden)
     shapely.prepare(cover)
     with open_raster(dsm) as dataset:
         heights = Heights(progress, dataset, frame, settings.dsm_unit)
