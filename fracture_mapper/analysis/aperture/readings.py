@@ -25,7 +25,7 @@ from fracture_mapper.analysis.aperture.slots import (
     fit_boxes,
 )
 from fracture_mapper.analysis.aperture.stations import STATION_PX, Stations
-from fracture_mapper.core.arrays import Flags, Floats, Indices, Shapes, quantiles
+from fracture_mapper.core.arrays import Flags, Floats, Indices, Shapes, quantiles, sums
 from fracture_mapper.core.progress import Progress
 from fracture_mapper.core.threads import THREADS, in_threads
 from fracture_mapper.geometry.sampling import by_block, sample
@@ -107,7 +107,7 @@ def read_slots(
     bands = DarkBands(middle, normal, size * widths, whole, size, rock.max(axis=1), tone)
     width = quantiles(bands.width, trace[used], count, 0.5)
     shown = slots.found & (2 * factor * stations.scale * slots.width >= width[trace])
-    length = factor * np.bincount(trace[shown], stations.length[shown], count)
+    length = factor * sums(trace[shown], stations.length[shown], width)
     return SlotReadings(width, blur, length, has_clear, stations, slots, bands, trace[used])
 
 
@@ -171,8 +171,8 @@ def _beside_another(progress: Progress, stations: Stations, slots: Slots, traces
 def _pooled_boxes(apparent: Floats, shapes: Floats, group: Indices, usual: Floats) -> Boxes:
     """One for each trace. One profile is too noisy to show the blur, so a trace's are pooled."""
     typical = np.abs(apparent / usual[group] - 1) <= _TYPICAL
-    sums = [np.bincount(group[typical], column) for column in shapes[typical].T]
-    pooled = np.stack(sums, axis=1) / np.bincount(group[typical])[:, None]
+    totals = [np.bincount(group[typical], column) for column in shapes[typical].T]
+    pooled = np.stack(totals, axis=1) / np.bincount(group[typical])[:, None]
     chunks = np.array_split(np.arange(len(usual)), len(usual) // _STATIONS + 1)
     fits = [vars(fit_boxes(usual[some], pooled[some])).values() for some in chunks]
     return Boxes(*map(np.concatenate, zip(*fits, strict=True)))
