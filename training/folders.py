@@ -1,4 +1,7 @@
-"""Labelled sets in folders: `images/` with `masks/`, or LabelMe JSON beside its images."""
+"""Labelled sets in folders: `images/` with `masks/`, or LabelMe JSON beside its images.
+
+They are read with OpenCV, so that training runs on a GPU machine with no GIS library.
+"""
 
 from __future__ import annotations
 

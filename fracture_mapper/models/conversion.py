@@ -87,6 +87,8 @@ def _graph(whole: nn.Module) -> onnx.ModelProto:
             opset_version=17,
             export_params=False,
             do_constant_folding=False,
+            # The older exporter keeps the weights' names, takes a second, and records no source
+            # paths. Replace it before pinning a PyTorch that drops it.
             dynamo=False,
         )
     return onnx.load_model_from_string(buffer.getvalue())

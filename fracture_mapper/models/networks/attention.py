@@ -10,7 +10,11 @@ from fracture_mapper.models.networks.blocks import conv_block
 
 
 class Magf(nn.Module):
-    """Multi-scale attention gated fusion of shallow and deep features (equations 1 to 4)."""
+    """Multi-scale attention gated fusion of shallow and deep features (equations 1 to 4).
+
+    The paper does not say how the detail branch combines. Here it is a 1x1 convolution, plus the
+    enhancement block times the channel gate.
+    """
 
     def __init__(self, shallow: int, width: int) -> None:
         super().__init__()
@@ -47,7 +51,7 @@ class Magf(nn.Module):
 
 
 class Scsa(nn.Module):
-    """Spatial and channel synergistic attention (Si et al. 2024): SMSA, then PCSA."""
+    """Spatial and channel synergistic attention (Si et al. 2024): SMSA, then PCSA on 2x2 cells."""
 
     KERNELS = (3, 5, 7, 9)
     SUMMED_TOKENS = 49  # Si et al. pool to 7 by 7

@@ -1,4 +1,7 @@
-"""The papers' baselines, from segmentation-models-pytorch and torchvision."""
+"""The papers' baselines, from segmentation-models-pytorch and torchvision.
+
+U-Net's encoder is ResNet-18, where the MSEM paper's U-Nets use VGG.
+"""
 
 from __future__ import annotations
 

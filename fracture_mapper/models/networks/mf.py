@@ -1,4 +1,8 @@
-"""MF-DeepLabv3+, for tunnel faces: DeepLabv3+ on grey input, with MSCA and feature smoothing."""
+"""MF-DeepLabv3+, for tunnel faces: DeepLabv3+ on grey input, with MSCA and feature smoothing.
+
+The paper does not place them. Here they follow ASPP, in that order, which gives its parameter
+counts within 0.1%.
+"""
 
 from __future__ import annotations
 

@@ -1,4 +1,10 @@
-"""MSEM-DeepLabv3+: MobileNetV2, ASPP, SCSA, EUCB up-sampling and MAGF fusion."""
+"""MSEM-DeepLabv3+: MobileNetV2, ASPP, SCSA, EUCB up-sampling and MAGF fusion.
+
+The paper's text leaves some wiring open. These widths give its 5.82 M parameters: MobileNetV2 to
+320 channels at 1/16, an ASPP of 256 at rates 6, 12 and 18, and two dense 3x3 convolutions. SCSA
+follows ASPP, and EUCB is EMCAD's block, used twice. Unlike the paper's, the head answers for each
+quarter of a 4 px cell, which thin cracks need, and ends in one sigmoid, not a two-class softmax.
+"""
 
 from __future__ import annotations
 

@@ -1,4 +1,8 @@
-"""SMG-Net (Fang et al. 2025): a six-level separable U-Net with SACP, MRFE and GSSFusion."""
+"""SMG-Net (Fang et al. 2025): a six-level separable U-Net with SACP, MRFE and GSSFusion.
+
+The paper's text leaves the widths and the modules' places open. Here MRFE is at all five halvings,
+GSSFusion at every skip, and SACP from 1/4 down. The decoder stops at half resolution.
+"""
 
 from __future__ import annotations
 
@@ -64,7 +68,10 @@ class Sacp(nn.Module):
 
 
 class Mrfe(nn.Module):
-    """Multi-route feature extraction: four ways to halve a map, fused."""
+    """Multi-route feature extraction: four ways to halve a map, fused.
+
+    The routes are separable. The paper's slicing, shuffling and 1x1 are one 2x2 convolution.
+    """
 
     def __init__(self, inputs: int, outputs: int) -> None:
         super().__init__()

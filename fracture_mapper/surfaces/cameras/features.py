@@ -1,4 +1,7 @@
-"""Features are spots that can be recognised from one photo to another (SIFT; Lowe 2004)."""
+"""Features are spots that can be recognised from one photo to another (SIFT; Lowe 2004).
+
+OpenCV's SIFT is three times as fast as COLMAP's.
+"""
 
 from __future__ import annotations
 
