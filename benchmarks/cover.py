@@ -3,6 +3,14 @@
     python -m benchmarks.cover [--model NAME] [PART ...]
 
 `benchmarks.model_accuracy` gives the other side: how much real rock is kept.
+
+Half of KL5 is replaced by each kind of cover. Sky, grass, trees or soil change P21 by 0 to -1%; 49
+to 50% of the image is found as cover, and the longest trace on the boundary is 11 to 23 px. For
+stony soil, which holds some boulders, those figures are -4%, 44% and 64 px. For scree, which holds
+a cliff of dirty ice, they are +2%, 40% and 128 px.
+
+In seven drone photos of a park, 0.1% is taken for rock, and at most 0.6% of any one. They were not
+trained on, but overlap photos that were.
 """
 
 import cv2

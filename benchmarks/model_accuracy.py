@@ -3,6 +3,13 @@
     python -m benchmarks.model_accuracy [--model NAME] [PART ...]
 
 It needs the labelled images and the scorer in ../shared.
+
+docs/model-card.md has the scores on labelled images. These are the other checks, for `msem-light`.
+Plain rock gets no traces. On drawn joints 10 to 40 px apart, the worst error is 0.7% in P21 and
+0.6 points in RQD (goals: 10% and 5). With KL5 and Bingie enlarged up to four times, turned by 90°,
+flipped, reprojected or retiled, the worst change is 6% in P21 and 13% in mean length (goals: 10%
+and 20%). One trace follows 100% of Granite Dells's 100 px joint (goal: 80%). Granite Dells,
+Parmelan and the cliff photo were trained on.
 """
 
 import cv2

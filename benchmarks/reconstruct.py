@@ -3,6 +3,11 @@
     python benchmarks/reconstruct.py [fountain] [brighton_beach] [cliff] [--keep FOLDER]
 
 fountain is given every other surveyed camera, so that five of its eleven are checks.
+
+On fountain, a wall, all 11 cameras lie within 4 mm of the survey. On brighton_beach, 18 drone
+photos with plain GPS, all are placed, and the cloud is a median 0.11 to 0.12 m from the
+publisher's own reconstruction, with relief 12% taller. On the synthetic cliff, 8 photos with RTK,
+`map` and `kinematics` give its 3 sets within 0.5°, and its wedge.
 """
 
 import argparse

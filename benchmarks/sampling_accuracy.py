@@ -3,6 +3,9 @@
     python benchmarks/sampling_accuracy.py [cover] [maps]
 
 `maps` needs the geologists' trace maps in ../shared/data.
+
+When bushes hide 35% of an outcrop, P21, mean length and spacing move by under 3%, and RQD from 90
+to 87%. docs/products.md has the results of `maps`.
 """
 
 import sys

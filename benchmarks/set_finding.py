@@ -3,6 +3,11 @@
     python benchmarks/set_finding.py [chance] [planted] [thinned]
 
 `thinned` needs the geologists' trace maps in ../shared/data, and maps KL5 too.
+
+Random directions make a set in 0-6.5% of samples. Planted patterns get the right number of sets in
+90-100%. The one like KL5, with two lesser sets of 18 traces, gets it in 60%, and within the stated
+range in 92%. With a tenth of their traces removed, KL5's two maps and four others keep their
+number of sets in 19-20 of 20 trials, and Hästholmen in 13.
 """
 
 import sys

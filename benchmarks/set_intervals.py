@@ -2,6 +2,9 @@
 mean lengths of three sets are among short random cracks.
 
 python benchmarks/set_intervals.py
+
+The intervals hold the truth in 94-98% of outcrops of about 130 traces, and in 88-97% of those with
+about 17. Among short random cracks, the three sets' mean lengths average 95-100% of the truth.
 """
 
 import numpy as np

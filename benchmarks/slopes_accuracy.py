@@ -1,4 +1,15 @@
-"""The accuracy of planes, lengths, sets and wedges on synthetic slopes whose joints are known."""
+"""The accuracy of planes, lengths, sets and wedges on synthetic slopes whose joints are known.
+
+With 0.3 m of relief, 5 mm cells and 4 mm of noise:
+
+| Traces | With a plane | Pole error: median, worst | Length error |
+|---|---|---|---|
+| Exact | 154 of 155 | 0.05°, 0.55° | 0.3% |
+| Straying by 5 mm | 138 of 155 | 0.63°, 6.0° | 0.8% |
+
+Traces from a cloud of 400,000 points give three sets and a planted wedge within 1°, and true
+spacings within 2%.
+"""
 
 import sys
 import tempfile
