@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -63,17 +64,20 @@ def read_typed(
 
 
 def _of_traces(traces: Layer, earlier: Result | None) -> dict[int, Row]:
-    rows, sets = touched_rows(traces, OF_TRACES), {}
-    if rows and earlier and "branches" in earlier:
-        sets = dict(
-            zip(*(plain(earlier["branches"][n]) for n in ("trace_id", "set_id")), strict=True)
-        )
+    rows = touched_rows(traces, OF_TRACES)
+
+    @cache  # seldom needed, and there may be millions of branches to read
+    def sets() -> dict[int | None, int | None]:
+        if not (earlier and "branches" in earlier):
+            return {}
+        branches = earlier["branches"]
+        return dict(zip(plain(branches["trace_id"]), plain(branches["set_id"]), strict=True))
 
     def looks_typed(row: Row, name: str) -> bool:
         if row.get("termination") is None:  # it has never been measured
             return True
         if name == "set_id":
-            return bool(row[name] != sets.get(row.get("trace_id"), row[name]))
+            return bool(row[name] != sets().get(row.get("trace_id"), row[name]))
         if name in PLANE:
             return row.get("plane_error_deg") is None or is_round(row[name])
         return row.get("aperture_class") in (None, BELOW_RESOLUTION) or is_round(row[name])
