@@ -10,6 +10,7 @@ from scipy.spatial import KDTree
 from skimage.morphology import skeletonize
 
 from fracture_mapper.core.arrays import Flags, Floats, Shapes, quantiles
+from fracture_mapper.core.threads import in_threads
 from fracture_mapper.detection.gaps import measure_gaps
 from fracture_mapper.geometry.polylines import Polylines
 from fracture_mapper.geometry.sampling import sample
@@ -51,25 +52,25 @@ def ends_of(lines: Polylines) -> tuple[Floats, Floats, Floats]:
 def _middles(grey: Floats, marks: Flags, narrowest: float) -> Floats:
     """A raster of gaps' widths, painted as a narrow band down the middle of each."""
     widths = np.zeros(grey.shape, np.float32)
-    angles = np.arange(_DIRECTIONS) * np.pi / _DIRECTIONS
-    directions = np.c_[np.cos(angles), np.sin(angles)]
     places = np.argwhere(marks)[:, ::-1] + 0.5
-    for start in range(0, len(places), _CHUNK):
-        points = places[start : start + _CHUNK]
-        tried = [
-            measure_gaps(grey, points, np.broadcast_to(way, points.shape)) for way in directions
-        ]
-        width = np.array([np.where(gaps.found, gaps.width, np.inf) for gaps in tried])
-        best, width = width.argmin(axis=0), width.min(axis=0)
-        walls = np.array([gaps.walls for gaps in tried])[best, np.arange(len(points))]
-        aside = (walls[:, 1] - walls[:, 0]) / 2
-        good = (
-            np.isfinite(width) & (width >= narrowest) & (np.abs(aside) <= _OFF_MIDDLE * width + 0.5)
-        )
-        middles = (points + directions[best] * aside[:, None])[good].astype(int)
-        for middle, across in zip(middles.tolist(), width[good].tolist(), strict=True):
+    chunks = ((grey, places[at : at + _CHUNK], narrowest) for at in range(0, len(places), _CHUNK))
+    for middles, found in in_threads(_gaps_at, chunks):
+        for middle, across in zip(middles.astype(int).tolist(), found.tolist(), strict=True):
             cv2.circle(widths, middle, max(round(across / 4), 1), across, -1)
     return widths
+
+
+def _gaps_at(grey: Floats, points: Floats, narrowest: float) -> tuple[Floats, Floats]:
+    """The middle and the width of each gap that has one of the points near its middle."""
+    angles = np.arange(_DIRECTIONS) * np.pi / _DIRECTIONS
+    directions = np.c_[np.cos(angles), np.sin(angles)]
+    tried = [measure_gaps(grey, points, np.broadcast_to(way, points.shape)) for way in directions]
+    width = np.array([np.where(gaps.found, gaps.width, np.inf) for gaps in tried])
+    best, width = width.argmin(axis=0), width.min(axis=0)
+    walls = np.array([gaps.walls for gaps in tried])[best, np.arange(len(points))]
+    aside = (walls[:, 1] - walls[:, 0]) / 2
+    good = np.isfinite(width) & (width >= narrowest) & (np.abs(aside) <= _OFF_MIDDLE * width + 0.5)
+    return (points + directions[best] * aside[:, None])[good], width[good]
 
 
 def _segments(skeleton: Flags) -> Shapes:
