@@ -133,7 +133,7 @@ $(WINDOWS)/.ready: $(ENGINE_REQUIREMENTS)/photos.txt requirements/dev.txt $(WIND
 	$(INSTALL) $(FOR_WINDOWS) -r $<
 	$(UV) pip install $(FOR_WINDOWS) -c requirements/dev.txt pytest hypothesis
 	$(BIN)/python -c "import pathlib, fracture_mapper.processing.cpp_runtime as runtime; \
-		runtime.supply(pathlib.Path('$(@D)/engine'))"
+		runtime.share_newest(pathlib.Path('$(@D)/engine'))"
 	@touch $@
 
 # The benchmarks' peers. This is the runtime that Deepness uses.

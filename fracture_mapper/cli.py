@@ -14,7 +14,7 @@ from typing import Any, NoReturn
 from tqdm import tqdm
 
 from fracture_mapper import __version__
-from fracture_mapper.commands.closing import closing_lines
+from fracture_mapper.commands.last_lines import last_lines
 from fracture_mapper.commands.runner import run
 from fracture_mapper.core.errors import FractureMapperError
 from fracture_mapper.core.process import collect_garbage_seldom
@@ -49,7 +49,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return CANCELLED
     for warning in summary["warnings"]:
         print(f"Warning: {warning}", file=sys.stderr)
-    lines = [json.dumps(summary, indent=2)] if given["json"] else closing_lines(operation, summary)
+    lines = [json.dumps(summary, indent=2)] if given["json"] else last_lines(operation, summary)
     print(*lines, sep="\n")
     for failure in summary.get("failed", ()):
         print(failure, file=sys.stderr)

@@ -91,7 +91,7 @@ class Caller:
 
 
 def serve(caller: Caller) -> None:
-    from fracture_mapper.commands.closing import closing_lines
+    from fracture_mapper.commands.last_lines import last_lines
     from fracture_mapper.commands.runner import run
     from fracture_mapper.core.errors import FractureMapperError
     from fracture_mapper.core.process import collect_garbage_seldom
@@ -119,7 +119,7 @@ def serve(caller: Caller) -> None:
     except FractureMapperError as error:
         caller.send("failed", message=str(error))
     else:
-        caller.send("done", summary=summary, lines=closing_lines(operation, summary))
+        caller.send("done", summary=summary, lines=last_lines(operation, summary))
 
 
 def main() -> None:

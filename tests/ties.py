@@ -13,7 +13,7 @@ from fracture_mapper.io.photos import Photo
 from fracture_mapper.surfaces.cameras.fitting import similarity
 from fracture_mapper.surfaces.cameras.placing import place
 from fracture_mapper.surfaces.cameras.scene import Camera, Lens, PhotoScene
-from fracture_mapper.surfaces.cameras.ties import Tied
+from fracture_mapper.surfaces.cameras.ties import TiedScene
 
 LENS = Lens(1200, 900, 1000.0, (599.5, 449.5), (-0.05, 0.02, 0, 0, 0))
 FILE = Path("survey.csv")
@@ -94,7 +94,7 @@ class Survey:
         scene = PhotoScene(
             tuple(replace(own, lens=plain) for own in self.cameras), self.points, seen
         )
-        tied = Tied(scene, tuple(pixels), np.zeros(len(seen), int))
+        tied = TiedScene(scene, tuple(pixels), np.zeros(len(seen), int))
         tied = tied.only(tied.views() > 1).moved(0.3, Rotation.random(rng=rng).as_matrix(), 5.0)
         progress = Progress()
         return place(progress, tied, photos, control), " ".join(progress.warnings)

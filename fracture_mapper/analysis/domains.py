@@ -15,7 +15,7 @@ import numpy as np
 import shapely
 
 from fracture_mapper.analysis.dsm.surface import DsmSurface
-from fracture_mapper.analysis.facets.joining import Exposed
+from fracture_mapper.analysis.facets.joining import MeasuredFaces
 from fracture_mapper.analysis.facets.measures import has_stray_faces, joints_by_set, with_faces
 from fracture_mapper.analysis.joints.mixture import FEWEST_TRACES
 from fracture_mapper.analysis.joints.sets import FACETS, POLES, POLES_AND_FACETS, READINGS
@@ -66,7 +66,7 @@ class WholeSite:
     sets: dict[int, Row]
     summary: Row
     readings: Layer | None
-    exposed: Exposed | None
+    exposed: MeasuredFaces | None
 
     @cached_property
     def face_places(self) -> Floats:
@@ -99,7 +99,7 @@ class _Part:
     ends: Floats
     tips: Floats
     readings: Layer
-    exposed: Exposed | None
+    exposed: MeasuredFaces | None
 
     @property
     def face_sets(self) -> Indices:

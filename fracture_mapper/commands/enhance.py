@@ -14,7 +14,7 @@ from fracture_mapper.io.face_tags import passed_on
 from fracture_mapper.io.imagery import open_imagery
 from fracture_mapper.io.rasters import create_raster
 from fracture_mapper.models.enhancement_steps import SETTINGS, luma, parse_steps
-from fracture_mapper.papers.likeness import SSIM_WINDOW, Likeness
+from fracture_mapper.papers.psnr_ssim import SSIM_WINDOW, Likeness
 
 _BLOCK, _DENOISED_BLOCK = 1024, 512
 

@@ -16,8 +16,8 @@ from fracture_mapper.core.arrays import Floats
 from fracture_mapper.core.recent import Recent
 from fracture_mapper.geometry.crs import as_crs, reproject
 from fracture_mapper.geometry.grid import slices_within
+from fracture_mapper.tracing.costs import BARE, MARGIN, WIDEST_JOINT, half_width, pixel_costs
 from fracture_mapper.tracing.following import SLACK, follow_line
-from fracture_mapper.tracing.prices import BARE, MARGIN, WIDEST_JOINT, half_width, pixel_prices
 
 TILE = 256
 _TILES = Recent(64 * 2**20)
@@ -65,7 +65,7 @@ class Follower:
         is_near = shapely.intersects_xy(near, *((points[1:] + points[:-1]) / 2).T)
         for legs in np.split(np.arange(len(is_near)), np.flatnonzero(np.diff(is_near)) + 1):
             run = points[legs[0] : legs[-1] + 2]
-            parts.append(follow_line(run, self._prices, slack) if is_near[legs[0]] else run)
+            parts.append(follow_line(run, self._costs, slack) if is_near[legs[0]] else run)
         whole = shapely.remove_repeated_points(shapely.LineString(np.concatenate(parts)))
         return self.to_map(whole)
 
@@ -73,7 +73,7 @@ class Follower:
         """How plainly a fracture shows along the part of a line that is on the image, 0 to 1."""
         inside = self.to_pixels(line) & self._box
         points = shapely.get_coordinates(shapely.segmentize(inside, 2)).astype(np.float32)
-        parts = [self._prices(points[None, n : n + TILE], 1) for n in range(0, len(points), TILE)]
+        parts = [self._costs(points[None, n : n + TILE], 1) for n in range(0, len(points), TILE)]
         return 1 - float(np.hstack(parts).mean()) if parts else 0.0
 
     def tiles(self, window: Window) -> list[Window]:
@@ -85,18 +85,18 @@ class Follower:
             for x in range(left - left % TILE, right, TILE)
         ]
 
-    def tile_prices(self, tile: Window) -> NDArray[np.uint8]:
+    def tile_costs(self, tile: Window) -> NDArray[np.uint8]:
         raster, around = self.probability, self.grid.grown(tile, MARGIN)
-        if (prices := _TILES.get((raster.key, tile, False))) is not None:
-            return prices
+        if (costs := _TILES.get((raster.key, tile, False))) is not None:
+            return costs
         if is_rough := not self._waits and bool(raster.missing(around)):
             self.lacked.add(tile)
-        if (prices := _TILES.get((raster.key, tile, is_rough))) is None:
+        if (costs := _TILES.get((raster.key, tile, is_rough))) is None:
             probability = None if is_rough else raster.read_bytes(around)[0]
-            prices = pixel_prices(raster.read_image(around), probability)
-            prices = prices[slices_within(tile, around)].copy()
-            _TILES.put((raster.key, tile, is_rough), prices)
-        return prices
+            costs = pixel_costs(raster.read_image(around), probability)
+            costs = costs[slices_within(tile, around)].copy()
+            _TILES.put((raster.key, tile, is_rough), costs)
+        return costs
 
     def _dark_around(self, point: Floats) -> float:
         window = self._within(point - WIDEST_JOINT, point + WIDEST_JOINT)
@@ -105,7 +105,7 @@ class Follower:
         column, row = (point - (window.col_off, window.row_off)).astype(int)
         return half_width(self.probability.read_image(window), row, column)
 
-    def _prices(self, points: NDArray[np.float32], cell: int) -> NDArray[np.float32]:
+    def _costs(self, points: NDArray[np.float32], cell: int) -> NDArray[np.float32]:
         self.probability.progress.progress(0, "Following fractures")
         flat = points.reshape(-1, points.shape[-2], 2)
         edge = flat[:, [0, -1]] if points.ndim > 3 else flat  # a strip's rows are straight
@@ -115,7 +115,7 @@ class Follower:
         mosaic = np.empty((window.height, window.width), np.uint8)
         for tile in self.tiles(window):
             part = intersection(window, tile)
-            mosaic[slices_within(part, window)] = self.tile_prices(tile)[slices_within(part, tile)]
+            mosaic[slices_within(part, window)] = self.tile_costs(tile)[slices_within(part, tile)]
         if cell > 1:
             mosaic = np.asarray(cv2.erode(mosaic, np.ones((cell | 1,) * 2, np.uint8)), np.uint8)
         at = flat - np.array([window.col_off + 0.5, window.row_off + 0.5], np.float32)

@@ -20,7 +20,7 @@ from fracture_mapper.papers.segments.components import (
     without_specks,
 )
 from fracture_mapper.papers.segments.hough import Segment, find_segments
-from fracture_mapper.papers.segments.joining import clipped, joined, met
+from fracture_mapper.papers.segments.joining import clipped, joined, meeting_at_crossings
 from fracture_mapper.papers.segments.layers import segment_layer
 from fracture_mapper.results.paper_layers import write_segments
 
@@ -60,7 +60,7 @@ def segments(
                     pieces += clipped(find_segments(mask, tolerance), window, block)
         is_marker = probability.provenance.get("target") == "centreline"
     whole = [line for line in joined(pieces, tolerance) if line.length >= min_length - tolerance]
-    lines = sorted(met(whole, tolerance), key=lambda line: -line.length)
+    lines = sorted(meeting_at_crossings(whole, tolerance), key=lambda line: -line.length)
     ranges = [f"{low}-{low + int(bins)}" for low in range(0, 180, int(bins))]
     straight = segment_layer([line for line in lines if line.length >= min_length], scale, ranges)
     with job.part(0.7, 0.95):

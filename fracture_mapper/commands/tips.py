@@ -11,9 +11,10 @@ from fracture_mapper.core.errors import InputError
 from fracture_mapper.core.job import Job, Summary
 from fracture_mapper.core.layers import plain
 from fracture_mapper.geometry.grid import Grid
+from fracture_mapper.io.probability import open_probability
 from fracture_mapper.io.rasters import read_grid
 from fracture_mapper.papers.pixel_frame import PixelFrame
-from fracture_mapper.papers.tips.finding import read_cracks
+from fracture_mapper.papers.tips.finding import find_cracks
 from fracture_mapper.papers.tips.layers import path_layer, tip_layer
 from fracture_mapper.papers.tips.tracking import Tracker
 from fracture_mapper.results.paper_layers import write_tips
@@ -36,8 +37,10 @@ def tips(
         job.warn("There is no frame rate, so times and speeds are NULL; give --frame-rate.")
     tracker = Tracker()
     for index, path in enumerate(frames):
-        with job.part(0.95 * index / len(frames), 0.95 * (index + 1) / len(frames)):
-            tracker.add(read_cracks(job, path, threshold, min_length))
+        share = 0.95 / len(frames)
+        with job.part(share * index, share * (index + 1)), open_probability(path) as raster:
+            level = threshold or raster.threshold
+            tracker.add(find_cracks(job, raster, path.name, level, min_length))
     found = tip_layer(tracker.sightings, frames, scale, frame_rate or np.nan)
     with job.part(0.95, 1):
         write_tips(job, output, found, path_layer(tracker.sightings, found, scale))

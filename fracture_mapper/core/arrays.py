@@ -49,7 +49,7 @@ def quantiles(values: Floats, group: Indices, groups: int, share: float) -> Floa
     return ordered[np.where(counts > 0, index, -1)]
 
 
-def least(values: Floats, group: Indices) -> Indices:
+def argmin_by_group(values: Floats, group: Indices) -> Indices:
     """Where the least value of each group that occurs is; the first, among equals."""
     order = np.lexsort((values, group))
     return order[np.diff(group[order], prepend=-1) > 0]

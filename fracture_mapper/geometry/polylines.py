@@ -15,7 +15,7 @@ import numpy as np
 import shapely
 
 from fracture_mapper.core import arrays
-from fracture_mapper.core.arrays import Floats, Indices, Shapes, batches, ranks, spread
+from fracture_mapper.core.arrays import Flags, Floats, Indices, Shapes, batches, ranks, spread
 from fracture_mapper.geometry.boxes import OUTWARD, meet, meeting
 from fracture_mapper.geometry.vectors import cross, dot, norm
 
@@ -122,8 +122,9 @@ class Polylines:
         pieces.points[pieces.first], pieces.points[pieces.last] = heads, tails
         return pieces
 
-    def take(self, line: Indices) -> Self:
-        return self.runs(self.first[line], np.ones_like(line), self.counts[line])
+    def take(self, line: Indices, flipped: Flags | bool = False) -> Self:
+        start = np.where(flipped, self.last[line], self.first[line])
+        return self.runs(start, np.where(flipped, -1, np.ones_like(start)), self.counts[line])
 
     def inward(self, end: Indices, depth: Floats) -> Floats:
         """The points at given depths in from given ends. Line `n` has ends `2n` and `2n + 1`."""

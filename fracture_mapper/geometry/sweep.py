@@ -20,7 +20,7 @@ _NEWTON_STEPS = 4
 _STEP_M = 1e-3  # of a numerical derivative
 
 
-class Curve(msgspec.Struct, frozen=True, dict=True):
+class Spline(msgspec.Struct, frozen=True, dict=True):
     """A cubic spline through points at even steps of a distance along it."""
 
     start: float
@@ -28,7 +28,7 @@ class Curve(msgspec.Struct, frozen=True, dict=True):
     points: tuple[tuple[float, ...], ...]
 
     @classmethod
-    def through(cls, points: Floats, start: float, stop: float) -> Curve:
+    def through(cls, points: Floats, start: float, stop: float) -> Spline:
         return cls(float(start), float(stop), tuple(map(tuple, np.round(points, 6).tolist())))
 
     @property
@@ -67,8 +67,8 @@ class Curve(msgspec.Struct, frozen=True, dict=True):
 
 
 class Sweep(msgspec.Struct, frozen=True):
-    line: Curve  # east, north and up by x; the rock at the section's start is on its left
-    section: Curve  # metres to the right of the line and above it, by y
+    line: Spline  # east, north and up by x; the rock at the section's start is on its left
+    section: Spline  # metres to the right of the line and above it, by y
     backward: bool = False  # the line runs against the chainage, so x is minus the chainage
 
     def place(self, points: Floats) -> Floats:
@@ -97,7 +97,7 @@ class Sweep(msgspec.Struct, frozen=True):
         return -x if self.backward else x
 
 
-def beside_line(line: Curve, points: Floats) -> tuple[Floats, Floats]:
+def beside_line(line: Spline, points: Floats) -> tuple[Floats, Floats]:
     """The distance along a line of each point in space, and how far right of and above it."""
     along, left = line.locate(points[:, :2])
     return along, np.column_stack([-left, points[:, 2] - line.at(along)[:, 2]])

@@ -14,7 +14,7 @@ REMEDY = "install the latest “Microsoft Visual C++ Redistributable (x64)” fr
 _FOR_TORCH = ("msvcp140_atomic_wait.dll", "vcruntime140_threads.dll")
 
 
-def supply(environment: Path) -> None:
+def share_newest(environment: Path) -> None:
     """Other wheels carry it under private names, so offer the newest of those to all."""
     libraries = environment / "Lib" / "site-packages"
     newest = max(libraries.glob("*.libs/msvcp140-*.dll"), key=_version)

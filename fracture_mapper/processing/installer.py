@@ -182,7 +182,7 @@ def _build(
         for_card = [f"--torch-backend={build}", *torch]
         _run("Installing PyTorch for this GPU", [*pip, *for_card], environment, steps)
     if _WINDOWS:
-        cpp_runtime.supply(folder)
+        cpp_runtime.share_newest(folder)
 
     steps.setCurrentStep(3)
     steps.setProgressText("Testing the engine")

@@ -17,7 +17,7 @@ from scipy.interpolate import make_lsq_spline
 from fracture_mapper.core.arrays import Flags, Floats
 from fracture_mapper.core.errors import InputError, OptionError
 from fracture_mapper.core.progress import Progress
-from fracture_mapper.geometry.sweep import Curve, Sweep, beside_line
+from fracture_mapper.geometry.sweep import Spline, Sweep, beside_line
 from fracture_mapper.geometry.vectors import cross, dot, norm, unit
 from fracture_mapper.surfaces.cloud_sample import LEAST_LEAN, CloudSample, is_steep, is_wall
 
@@ -67,7 +67,7 @@ def fit_sweep(
             "right, as seen along the line, or give --wall tunnel."
         )
     if wall == RIGHT:  # seen from outside, it runs the other way
-        plan = Curve.through(np.array(plan.points[::-1]), -plan.stop, -plan.start)
+        plan = Spline.through(np.array(plan.points[::-1]), -plan.stop, -plan.start)
         section = section * (-1, 1)
     return _unrolling(Sweep(plan, _slope(section[own]), wall == RIGHT), wall, points[own])
 
@@ -78,7 +78,7 @@ def _unrolling(sweep: Sweep, wall: str, points: Floats) -> Unrolling:
     return Unrolling(sweep, wall, (low - margin, high + margin))
 
 
-def _plan(sample: CloudSample, line: shapely.LineString, chainage: float) -> tuple[Curve, float]:
+def _plan(sample: CloudSample, line: shapely.LineString, chainage: float) -> tuple[Spline, float]:
     """The line beside the cloud with its corners rounded, and how far the wall is from it."""
     points, normals = sample.surface
     wall = points[is_wall(normals)]
@@ -96,7 +96,7 @@ def _plan(sample: CloudSample, line: shapely.LineString, chainage: float) -> tup
     drawn = shapely.get_coordinates(shapely.line_interpolate_point(line, stations))
     for bend in reach * np.array([2, 3, 5, 8]):
         level = np.pad(_smoothed(drawn, (stop - start) / bend), ((0, 0), (0, 1)))
-        plan = Curve.through(level, chainage + start, chainage + stop)
+        plan = Spline.through(level, chainage + start, chainage + stop)
         x, section = beside_line(plan, wall)
         ahead = plan.at(x, 1)
         scale = 1 + section[:, 0] * cross(ahead, plan.at(x, 2)) / norm(ahead) ** 3
@@ -123,7 +123,7 @@ def _smoothed(points: Floats, bends: float) -> Floats:
     return np.asarray(spline(np.linspace(0, 1, _KNOTS_A_BEND * pieces + 1)))
 
 
-def _with_gradient(plan: Curve, along: Floats, heights: Floats, reach: float) -> Curve:
+def _with_gradient(plan: Spline, along: Floats, heights: Floats, reach: float) -> Spline:
     """The line, raised to follow the top of the cloud."""
     slices = np.array_split(np.argsort(along), int(np.clip(np.ptp(along) / reach, 4, _MOST_BENDS)))
     middles = [np.median(along[some]) for some in slices]
@@ -133,8 +133,8 @@ def _with_gradient(plan: Curve, along: Floats, heights: Floats, reach: float) ->
     top = trend(stations) + np.interp(stations, middles, tops - trend(np.array(middles)))
     smooth = _smoothed(top[:, None], (plan.stop - plan.start) / (8 * reach))
     points = np.array(plan.points)
-    points[:, 2] = Curve.through(smooth, plan.start, plan.stop).at(plan.stations)[:, 0]
-    return Curve.through(points, plan.start, plan.stop)
+    points[:, 2] = Spline.through(smooth, plan.start, plan.stop).at(plan.stations)[:, 0]
+    return Spline.through(points, plan.start, plan.stop)
 
 
 def _middle(section: Floats) -> Floats:
@@ -158,7 +158,7 @@ def _squared(section: Floats) -> Floats:
     return np.asarray((section - _middle(section)) / np.maximum(size / 2, 1e-9))
 
 
-def _arch(sample: CloudSample, section: Floats) -> Curve:
+def _arch(sample: CloudSample, section: Floats) -> Spline:
     """From the foot of the left wall to that of the right, by distance from the crown."""
     middle = _middle(section)
     angles, radii = np.arctan2(*(section - middle).T), norm(section - middle)
@@ -173,11 +173,11 @@ def _arch(sample: CloudSample, section: Floats) -> Curve:
     radius = ndimage.median(radii, sector, filled)
     radius = np.interp(edges, (edges[filled - 1] + edges[filled]) / 2, radius)
     outline = middle + radius[:, None] * np.column_stack([np.sin(edges), np.cos(edges)])
-    smooth = Curve.through(_smoothed(_evenly(outline, 400), _SECTION_BENDS), 0, 1)
+    smooth = Spline.through(_smoothed(_evenly(outline, 400), _SECTION_BENDS), 0, 1)
     points = _evenly(smooth.at(np.linspace(0, 1, 1000)), _KNOTS_A_BEND * _SECTION_BENDS)
     distances = np.linspace(0, shapely.LineString(points).length, len(points))
     crown = np.interp(0, np.arctan2(*(points - middle).T), distances)
-    return Curve.through(points, -crown, distances[-1] - crown)
+    return Spline.through(points, -crown, distances[-1] - crown)
 
 
 def _evenly(points: Floats, steps: int) -> Floats:
@@ -236,7 +236,7 @@ def _side_of_rock(
     return given or rising
 
 
-def _slope(section: Floats) -> Curve:
+def _slope(section: Floats) -> Spline:
     """The straight section of a wall on the left, by distance up it from its foot."""
     right, up = section.T
     kept = np.ones(len(up), bool)
@@ -247,4 +247,4 @@ def _slope(section: Floats) -> Curve:
     start, upward = np.array([offset, 0]), np.array([batter, 1]) / math.hypot(batter, 1)
     # A little short of the foot, where the floor, seen edge on, would add much area and no traces.
     ends = np.quantile((section - start) @ upward, [0.005, 0.999])
-    return Curve.through(start + ends[:, None] * upward, 0, ends[1] - ends[0])
+    return Spline.through(start + ends[:, None] * upward, 0, ends[1] - ends[0])

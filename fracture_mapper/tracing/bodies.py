@@ -127,7 +127,7 @@ def bodies_of(stems: Stems, partner: Indices, even: float) -> Bodies:
     )
 
 
-def believed(bodies: Bodies, threshold: float) -> Flags:
+def likely_real(bodies: Bodies, threshold: float) -> Flags:
     """Which bodies the probability supports."""
     lengths = np.minimum(bodies.curves.lengths + bodies.widths, _LONG_PX)
     odds = logit(np.minimum(bodies.strengths, _SURE)) + _LENGTH_POWER * np.log(lengths / _USUAL_PX)

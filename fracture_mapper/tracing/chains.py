@@ -15,7 +15,7 @@ from scipy.sparse.csgraph import (
     min_weight_full_bipartite_matching,
 )
 
-from fracture_mapper.core.arrays import Flags, Floats, Indices, components, least
+from fracture_mapper.core.arrays import Flags, Floats, Indices, argmin_by_group, components
 from fracture_mapper.tracing.curves import Curves
 
 FREE = -1
@@ -118,5 +118,5 @@ def best_partners(a: Indices, b: Indices, gain: Floats, ends: int) -> Indices:
 
 def mutually_best(a: Indices, b: Indices, cost: Floats) -> Indices:
     """Which pairs are the cheapest that either of their members is in."""
-    favourites = least(np.repeat(cost, 2), np.stack([a, b], axis=1).ravel()) // 2
+    favourites = argmin_by_group(np.repeat(cost, 2), np.stack([a, b], axis=1).ravel()) // 2
     return np.flatnonzero(np.bincount(favourites) == 2)

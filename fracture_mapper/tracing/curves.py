@@ -11,7 +11,6 @@ from collections.abc import Sequence
 import numpy as np
 
 from fracture_mapper.core.arrays import (
-    Flags,
     Floats,
     Indices,
     quantiles,
@@ -34,11 +33,6 @@ class Curves(Polylines):
     def rounded(distance: Floats) -> Floats:
         """So that sums are exact, and a curve never depends on those stored before it."""
         return np.round(distance * 1024) / 1024
-
-    def take(self, curve: Indices, flipped: Flags | bool = False) -> Curves:
-        start = np.where(flipped, self.last[curve], self.first[curve])
-        step = np.where(flipped, -1, np.ones_like(start))
-        return self.runs(start, step, self.counts[curve])
 
     def split(self, curve: Indices, start: Floats, stop: Floats) -> tuple[Curves, Indices]:
         """Take stretches, given in order, out of the curves.

@@ -5,8 +5,17 @@ from __future__ import annotations
 import numpy as np
 import shapely
 
-from fracture_mapper.core.arrays import Flags, Floats, Indices, Shapes, batches, least, ranks
+from fracture_mapper.core.arrays import (
+    Flags,
+    Floats,
+    Indices,
+    Shapes,
+    argmin_by_group,
+    batches,
+    ranks,
+)
 from fracture_mapper.core.threads import in_threads
+from fracture_mapper.geometry.polylines import Polylines
 from fracture_mapper.geometry.vectors import cross, norm
 from fracture_mapper.tracing.chains import both_ends, mutually_best
 from fracture_mapper.tracing.curves import Curves
@@ -90,7 +99,7 @@ def _stops(
     ray, other = ray[present[other]], other[present[other]]
     met = shapely.intersection(lines[ray], tree.geometries[other])
     points, pair = shapely.get_coordinates(met, return_index=True)
-    first = least(norm(points - rays.start[ends[ray[pair]]]), ray[pair])
+    first = argmin_by_group(norm(points - rays.start[ends[ray[pair]]]), ray[pair])
     stop[ray[pair[first]]], host[ray[pair[first]]] = points[first], other[pair[first]]
 
     missed = np.flatnonzero(host == _NOTHING)
@@ -99,7 +108,7 @@ def _stops(
     usable = present[other] & (other != ends[missed[ray]] // 2)
     ray, other = ray[usable], other[usable]
     ways = shapely.shortest_line(tips[ray], tree.geometries[other])
-    first = least(shapely.length(ways), ray)
+    first = argmin_by_group(shapely.length(ways), ray)
     stop[missed[ray[first]]] = shapely.get_coordinates(ways[first])[1::2]
     host[missed[ray[first]]] = other[first]
     return stop, host
@@ -135,11 +144,9 @@ def _assemble(bodies: Shapes, stops: Floats, hosts: Indices, feet: Floats) -> Sh
     """The bodies with their end points, and with a vertex wherever another trace ends on them."""
     if not len(bodies):
         return bodies
-    points, owner = shapely.get_coordinates(bodies, return_index=True)
-    vertices = Curves(points, np.bincount(owner))
-    steps = np.r_[0, norm(np.diff(points, axis=0))]
-    along = np.cumsum(steps)
-    along -= along[vertices.first][owner]
+    vertices = Polylines.of(bodies)
+    points, owner = vertices.points, vertices.owner
+    along = vertices.arc - vertices.starts[owner]
     foot_along = shapely.line_locate_point(bodies[hosts], shapely.points(feet))
     owner = np.r_[owner, hosts, np.arange(len(stops)) // 2]
     along = np.r_[along, foot_along, np.tile([-np.inf, np.inf], len(bodies))]

@@ -1,7 +1,7 @@
 """Following moves a rough line onto the fracture beside it.
 
 The ground along the line is straightened into a strip. The cheapest way down the strip is found by
-dynamic programming (Viterbi 1967), with a price on bare rock, on every bend and on straying. A
+dynamic programming (Viterbi 1967), with a cost on bare rock, on every bend and on straying. A
 least-cost path knows only the first, and so turns off along any stronger fracture that it meets.
 
 Coordinates are (column, row), in the pixels that the network works at.
@@ -20,28 +20,28 @@ from fracture_mapper.core.arrays import Floats, Indices
 from fracture_mapper.geometry.polylines import Polylines
 from fracture_mapper.geometry.vectors import across, norm, unit
 
-# The price of a pixel of line at each of some points (..., 2): from 0 on a sure fracture to 1 on
+# The cost of a pixel of line at each of some points (..., 2): from 0 on a sure fracture to 1 on
 # bare rock. The second argument is the side of the square around each that is searched.
-Prices = Callable[[NDArray[np.float32], int], NDArray[np.float32]]
+Costs = Callable[[NDArray[np.float32], int], NDArray[np.float32]]
 
 SLACK = 12.0  # px: how far from its fracture a rough vertex may be, unless the caller knows better
 _STEP = 4  # cells along the strip, in which the line may move up to
 _SWERVE = 8  # cells across it
-# These three were tried with the constants in prices.py, and matter as little.
-_LENGTH = 1.0  # the price of any pixel of line
+# These three were tried with the constants in costs.py, and matter as little.
+_LENGTH = 1.0  # the cost of any pixel of line
 _BEND = 3.0  # px of bare rock that a bend of one radian costs
 _MOVE = 1.0  # and that moving a vertex by a pixel costs; much more would leave a hook at each end
 _BOW = 0.25  # of a leg's length: how far its fracture may stray from it
-_STRAY = 0.7  # the price of a pixel that far out, or in broken rock the line would wander
+_STRAY = 0.7  # the cost of a pixel that far out, or in broken rock the line would wander
 _MOST_CELLS = 80  # to each side
 _CELLS_ALONG, _COARSEST = 320, 4  # a longer leg is first searched in cells of up to this many px
-_CHUNK = 32  # steps whose prices are held at once
+_CHUNK = 32  # steps whose costs are held at once
 _UNSETTLED = 512  # steps; the way further back than this no longer depends on what lies ahead
 _SMOOTHING_PASSES = 2
 _SIMPLIFY_PX = 0.2
 
 
-def follow_line(rough: Floats, prices: Prices, slack: float = SLACK) -> Floats:
+def follow_line(rough: Floats, costs: Costs, slack: float = SLACK) -> Floats:
     """The line along the fracture that passes within `slack` of each vertex of a rough one."""
     corners = _thinned(rough, slack)
     legs = norm(np.diff(corners, axis=0))
@@ -53,13 +53,11 @@ def follow_line(rough: Floats, prices: Prices, slack: float = SLACK) -> Floats:
     guide = np.column_stack([np.interp(np.arange(pins[-1] + 1), pins, c) for c in corners.T])
     bows = _BOW * np.repeat(legs, counts) + slack
     side = math.ceil(min(bows.max() / cell, _MOST_CELLS))
-    line = _cheapest(guide, pins, prices, cell, side, slack, bows)
+    line = _cheapest(guide, pins, costs, cell, side, slack, bows)
     if cell > 1:
         guide = _smoothed(line, _STEP * cell, 2 * _SMOOTHING_PASSES, _STEP)
         ends = np.array([0, len(guide) - 1])
-        line = _cheapest(
-            guide, ends, prices, 1, 2 * cell + 2, cell, np.full(len(guide) - 1, np.inf)
-        )
+        line = _cheapest(guide, ends, costs, 1, 2 * cell + 2, cell, np.full(len(guide) - 1, np.inf))
     smooth = shapely.LineString(_smoothed(line, _STEP, _SMOOTHING_PASSES, _STEP))
     return np.array(shapely.simplify(smooth, _SIMPLIFY_PX, preserve_topology=False).coords)
 
@@ -79,7 +77,7 @@ def _smoothed(line: Floats, scale: float, passes: int, spacing: float) -> Floats
 
 
 def _cheapest(
-    guide: Floats, pins: Indices, prices: Prices, cell: int, side: int, slack: float, bows: Floats
+    guide: Floats, pins: Indices, costs: Costs, cell: int, side: int, slack: float, bows: Floats
 ) -> Floats:
     """A point abreast of each of the guide's, up to `side` cells off; at `pins`, up to `slack`.
 
@@ -112,7 +110,7 @@ def _cheapest(
 
     for first in range(0, len(guide) - 1, _CHUNK):
         part = slice(first, first + _CHUNK + 1)
-        steps = _step_prices(guide[part], normals[part], offsets, swerves, prices, cell) + outside
+        steps = _step_costs(guide[part], normals[part], offsets, swerves, costs, cell) + outside
         strays = np.abs(offsets / bows[first : first + _CHUNK, None])
         steps += (_STRAY * _STEP * cell * strays)[:, None]
         for index, step in enumerate(steps, first + 1):
@@ -125,8 +123,8 @@ def _cheapest(
     return np.asarray(guide + offsets[places + way_back(), None] * normals)
 
 
-def _step_prices(
-    guide: Floats, normals: Floats, offsets: Indices, swerves: Indices, prices: Prices, cell: int
+def _step_costs(
+    guide: Floats, normals: Floats, offsets: Indices, swerves: Indices, costs: Costs, cell: int
 ) -> NDArray[np.float32]:
     """For each step along the guide, each swerve, and each offset at which it ends."""
     shares = (np.arange(_STEP) + 0.5) / _STEP
@@ -134,7 +132,7 @@ def _step_prices(
         v[:-1, None] + shares[:, None] * np.diff(v, axis=0)[:, None] for v in (guide, normals)
     )
     points = along[:, :, None] + sideways[:, :, None] * offsets[:, None]
-    strip = prices(points.astype(np.float32), cell)
+    strip = costs(points.astype(np.float32), cell)
     strip = np.pad(strip, ((0, 0), (0, 0), (_SWERVE, _SWERVE)), "edge")
     total = np.zeros((len(strip), len(swerves), len(offsets)), np.float32)
     for sample, share in enumerate(shares):

@@ -7,7 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
-from fracture_mapper.core.arrays import Flags, Floats, Indices, components, least
+from fracture_mapper.core.arrays import Flags, Floats, Indices, argmin_by_group, components
 from fracture_mapper.geometry.vectors import turn
 from fracture_mapper.tracing.chains import Chains, partners_at
 from fracture_mapper.tracing.curves import NEW, STRENGTH, WIDTH, XY, Curves
@@ -99,7 +99,9 @@ def _small_loops(graph: Graph) -> Flags:
     unwanted = lengths < _LOOP * graph.node_widths[::2]
     ways = np.flatnonzero(unwanted & (low != high))
     effort = lengths / graph.branches.mean(STRENGTH)
-    unwanted[ways[least(effort[ways], (low * (high.max(initial=0) + 1) + high)[ways])]] = False
+    unwanted[
+        ways[argmin_by_group(effort[ways], (low * (high.max(initial=0) + 1) + high)[ways])]
+    ] = False
     return np.asarray(unwanted)
 
 
@@ -129,5 +131,5 @@ def _corners(branches: Curves, arms: Floats) -> tuple[Indices, Floats]:
         & (np.minimum(along, branches.lengths[owner] - along) > arm * 0.6)
     )
     apart = np.diff(branches.arc[sharp], prepend=-np.inf) > arm[sharp] / 2
-    corners = sharp[least(-sharpness[sharp], np.cumsum(apart))]
+    corners = sharp[argmin_by_group(-sharpness[sharp], np.cumsum(apart))]
     return owner[corners], along[corners]

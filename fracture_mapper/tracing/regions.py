@@ -98,7 +98,7 @@ def cut_to(ground: shapely.Polygon, bodies: Bodies, corner: Floats) -> tuple[Bod
     return pieces, cut.ravel()
 
 
-def sewn(bodies: Bodies, at_seam: Flags) -> Bodies:
+def joined_at_seams(bodies: Bodies, at_seam: Flags) -> Bodies:
     """The bodies, with those joined whose ends at a seam carry straight on from each other."""
     ends = np.flatnonzero(at_seam)
     if not len(ends):

@@ -13,7 +13,7 @@ from functools import cached_property
 import numpy as np
 import shapely
 
-from fracture_mapper.core.arrays import Flags, Floats, Indices, least
+from fracture_mapper.core.arrays import Flags, Floats, Indices, argmin_by_group
 from fracture_mapper.tracing.chains import both_ends
 from fracture_mapper.tracing.curves import STRENGTH, WIDTH, XY, Curves
 from fracture_mapper.tracing.graph import Graph, band_widths
@@ -76,7 +76,7 @@ def _rungs(graph: Graph) -> Flags:
     """
     lengths = np.repeat(graph.branches.lengths, 2)
     shortest = np.zeros(len(lengths), bool)
-    shortest[least(lengths, graph.node)] = True
+    shortest[argmin_by_group(lengths, graph.node)] = True
     longest = np.repeat(np.where(graph.meshed, _MESH_RUNG, _RUNG), 2)
     limit = np.where(shortest & (graph.degree == 3), longest, _SURE_RUNG) * graph.node_widths
     between_junctions = (graph.degree > 2).reshape(-1, 2).all(axis=1)

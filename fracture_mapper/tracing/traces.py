@@ -31,7 +31,7 @@ from fracture_mapper.io.probability import DEFAULT_THRESHOLD, Probability
 from fracture_mapper.operations.tracing import MIN_LENGTH, SENSITIVITY
 from fracture_mapper.tracing import regions
 from fracture_mapper.tracing.allowances import allowances
-from fracture_mapper.tracing.bodies import Bodies, believed, bodies_of
+from fracture_mapper.tracing.bodies import Bodies, bodies_of, likely_real
 from fracture_mapper.tracing.branches import read_graph
 from fracture_mapper.tracing.broken import CELL_PX
 from fracture_mapper.tracing.cover import find_cover
@@ -39,9 +39,9 @@ from fracture_mapper.tracing.ends import finish
 from fracture_mapper.tracing.graph import cleaned, split_at_corners
 from fracture_mapper.tracing.hidden import carried_across, visible
 from fracture_mapper.tracing.linking import link
-from fracture_mapper.tracing.meshes import straightened
 from fracture_mapper.tracing.rays import cast_rays
 from fracture_mapper.tracing.regions import Region
+from fracture_mapper.tracing.short_stems import straightened
 from fracture_mapper.tracing.stems import stems_of
 
 BLOCK = 2048
@@ -149,7 +149,7 @@ def trace_at(
         with progress.part(0.1, 0.85):
             bodies, broken = _find_bodies(progress, working, lowest, valid, cover, side)
         hidden, zones = _polygons(cover.union(broken)), full_size(broken.difference(cover))
-        kept = [bodies.take(np.flatnonzero(_believed(raster, bodies, each))) for each in alike]
+        kept = [bodies.take(np.flatnonzero(_likely_real(raster, bodies, each))) for each in alike]
         del bodies
         while kept:
             with progress.part(0.85, 1.0):
@@ -167,8 +167,8 @@ def _threshold(usual: float, sensitivity: float) -> float:
     return float(usual * strictness / (1 + usual * (strictness - 1)))
 
 
-def _believed(raster: Probability, bodies: Bodies, threshold: float) -> Flags:
-    return believed(bodies, 0 if raster.is_mask else threshold)
+def _likely_real(raster: Probability, bodies: Bodies, threshold: float) -> Flags:
+    return likely_real(bodies, 0 if raster.is_mask else threshold)
 
 
 def _find_bodies(
@@ -194,13 +194,13 @@ def _find_bodies(
             )
         bodies, at_seam = regions.cut_to(ground, bodies, corner)
         # A piece of a body is not judged until it is whole again.
-        wanted = _believed(raster, bodies, threshold) | at_seam.reshape(-1, 2).any(axis=1)
+        wanted = _likely_real(raster, bodies, threshold) | at_seam.reshape(-1, 2).any(axis=1)
         parts.append(bodies.take(np.flatnonzero(wanted)))
         seams.append(at_seam[np.repeat(wanted, 2)])
         zones.append(affinity.translate(broken, *corner).intersection(ground))
     bodies = Bodies.concatenate(parts)
     del parts
-    return regions.sewn(bodies, np.concatenate(seams)), united(zones)
+    return regions.joined_at_seams(bodies, np.concatenate(seams)), united(zones)
 
 
 def _in_region(

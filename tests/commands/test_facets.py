@@ -12,7 +12,7 @@ from pyproj import Transformer
 from scipy.interpolate import LinearNDInterpolator
 
 from fracture_mapper import api
-from fracture_mapper.commands.closing import closing_lines
+from fracture_mapper.commands.last_lines import last_lines
 from fracture_mapper.core.errors import InputError, OptionError
 from fracture_mapper.io.vectors import read_layer
 from fracture_mapper.operations import OPERATIONS
@@ -56,7 +56,7 @@ def test_blocky_rock_with_bushes_gives_its_sets_and_true_spacings(found_once):
     assert {row["plane_source"] for row in joint_sets(found_once)} == {"facets"}
     assert min(values(found_once, "persistence_m", "sets")) > 2
     assert values(found_once, "p21", "summary") == [None]
-    first, second, *_ = closing_lines(OPERATIONS["facets"], found_once)
+    first, second, *_ = last_lines(OPERATIONS["facets"], found_once)
     assert first == f"{found_once['facet_count']} faces and 3 sets."
     assert re.search(r"faces, spacing 0\.\d+ m or closer, persistence [\d.]+ m or more", second)
 
@@ -198,7 +198,7 @@ def test_it_is_screened_face_by_face_once_the_slope_is_given(found, tmp_path):
     assert "Jn ≥ 9" in page
     assert "m) or closer" in page
     told = f"Exposed faces that can slide, at least: {sliding['facet_count']}"
-    assert told in closing_lines(OPERATIONS["kinematics"], screened)
+    assert told in last_lines(OPERATIONS["kinematics"], screened)
     assert "No traces were mapped. That" not in page
     api.analyse(found, found, overwrite=True)
     assert "planar_sliding" not in stored(found, "facets").columns
@@ -234,7 +234,7 @@ def test_deleted_faces_and_typed_values_hold_in_every_later_product(found, tmp_p
     again = api.analyse(found, found, overwrite=True)
     assert (again["set_count"], again["warnings"]) == (2, [])
     assert set_near(found, (80, 230), 1)["name"] == "Bedding"
-    assert closing_lines(OPERATIONS["analyse"], again)[0].endswith("faces and 2 sets.")
+    assert last_lines(OPERATIONS["analyse"], again)[0].endswith("faces and 2 sets.")
 
 
 def test_a_smooth_slope_has_no_faces_and_says_so(tmp_path):

@@ -1,4 +1,4 @@
-"""The search itself, on prices that are known exactly."""
+"""The search itself, on costs that are known exactly."""
 
 import tracemalloc
 
@@ -22,18 +22,18 @@ def test_an_arc_is_found_at_any_angle_and_size(angle, length, bow, astray):
         x, y = np.moveaxis(points @ turn.T, -1, 0)
         return y - bow * length * np.sin(x / length * np.pi)
 
-    def prices(points, cell):
+    def costs(points, cell):
         return valley(np.maximum(np.abs(off(points)) - cell // 2, 0))
 
-    line = follow_line(np.array([[0, astray], [length, -astray]]) @ turn, prices)
+    line = follow_line(np.array([[0, astray], [length, -astray]]) @ turn, costs)
     assert np.abs(off(shapely.get_coordinates(shapely.LineString(line).segmentize(2)))).max() < 2
 
 
 def test_clicks_on_a_faint_fracture_keep_to_it_beside_a_bold_one():
-    def prices(points, cell):
+    def costs(points, cell):
         return np.minimum(0.15 + 0.85 * valley(points[..., 1]), valley(points[..., 1] - 10))
 
-    assert np.abs(follow_line(np.array([[0.0, 0], [120, 0]]), prices)[:, 1]).max() < 1
+    assert np.abs(follow_line(np.array([[0.0, 0], [120, 0]]), costs)[:, 1]).max() < 1
 
 
 def test_a_very_long_line_needs_little_memory():

@@ -94,10 +94,10 @@ class Canvas:
         return cv2.remap(field, x, y, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REFLECT)
 
     def paint(self, colour: Array, opacity: Array) -> None:
-        self.albedo += (colour - self.albedo) * three(opacity)
+        self.albedo += (colour - self.albedo) * as_rgb(opacity)
 
     def shade(self, factor: Array) -> None:
-        self.albedo *= three(factor)
+        self.albedo *= as_rgb(factor)
 
     def cover(self, colour: Array, opacity: Array) -> None:
         """Paint something that hides the rock, and the fractures with it."""
@@ -141,7 +141,7 @@ def _fixed_point(points: Array) -> Array:
     return np.asarray(((points + 0.5) * SUPERSAMPLING - 0.5) * 2**_SHIFT, np.int32)
 
 
-def three(field: Array) -> Array:
+def as_rgb(field: Array) -> Array:
     return cv2.cvtColor(field.astype(np.float32, copy=False), cv2.COLOR_GRAY2RGB)
 
 

@@ -9,7 +9,7 @@ import cv2
 import numpy as np
 
 from ..examples import Array
-from .canvas import Canvas, Stencil, blurred, three
+from .canvas import Canvas, Stencil, as_rgb, blurred
 from .surfaces import photographed, rock_colour
 
 
@@ -19,7 +19,7 @@ def spread_ground(canvas: Canvas, textures: Sequence[Array]) -> None:
     if textures:
         ground = photographed(canvas, textures) * canvas.between(0.8, 1.7)
     else:
-        ground = canvas.colour((0.36, 0.36, 0.2)) * three(np.exp(0.3 * canvas.noise(6, 3, 0.9)))
+        ground = canvas.colour((0.36, 0.36, 0.2)) * as_rgb(np.exp(0.3 * canvas.noise(6, 3, 0.9)))
     canvas.height += (blurred(canvas.height, 12) - canvas.height) * cover
     canvas.cover(ground, cover)
 
@@ -35,7 +35,7 @@ def scatter_stones(canvas: Canvas) -> None:
     present = (stones > 0).astype(np.float32)
     canvas.height += blurred(stones, 1 + typical / 6) * typical * 0.9
     grain = np.exp(0.1 * canvas.noise(4, 2))
-    canvas.cover(rock_colour(canvas) * three(stones * grain), blurred(present, 0.6))
+    canvas.cover(rock_colour(canvas) * as_rgb(stones * grain), blurred(present, 0.6))
 
 
 def plant(canvas: Canvas) -> tuple[Array, Array]:
@@ -65,10 +65,10 @@ def grow_plant(canvas: Canvas) -> None:
     canvas.cover(canvas.albedo * canvas.between(0.1, 0.9), gloom)
     canvas.hidden = np.maximum(canvas.hidden, (blurred(whole, 8) * 2.5).clip(0, 1))
     wood = (0.62, 0.56, 0.42) if canvas.chance(0.55) else (0.17, 0.14, 0.11)
-    flicker = three(np.exp(0.35 * canvas.noise(7, 2)))
+    flicker = as_rgb(np.exp(0.35 * canvas.noise(7, 2)))
     canvas.paint(canvas.colour(wood) * flicker, stems)
     foliage = (0.3, 0.42, 0.15) if canvas.chance(0.7) else (0.5, 0.42, 0.28)
-    canvas.cover(canvas.colour(foliage) * flicker * three(leaves), np.clip(leaves * 2, 0, 1))
+    canvas.cover(canvas.colour(foliage) * flicker * as_rgb(leaves), np.clip(leaves * 2, 0, 1))
 
 
 def beyond_line(canvas: Canvas, raggedness: float) -> Array:

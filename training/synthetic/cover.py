@@ -9,7 +9,7 @@ import cv2
 import numpy as np
 
 from ..examples import Array
-from .canvas import Canvas, blurred, three
+from .canvas import Canvas, as_rgb, blurred
 from .clutter import beyond_line, grow_plant, plant
 from .light import light
 from .surfaces import photographed, rock_colour
@@ -72,7 +72,7 @@ def _sky(canvas: Canvas) -> Array:
     sky.paint(np.array([0.85, 0.9, 0.95], np.float32), haze)
     if sky.chance(0.6):
         puffs = sky.noise(sky.log_between(100, 400), 7, 0.55, sky.log_between(1.01, 4))
-        shading = three(sky.between(0.75, 1.05) + sky.noise(120, 5) * sky.between(0.02, 0.1))
+        shading = as_rgb(sky.between(0.75, 1.05) + sky.noise(120, 5) * sky.between(0.02, 0.1))
         sky.paint(shading, ((puffs - sky.between(-1, 1)) / sky.log_between(0.3, 2)).clip(0, 1))
     return sky.albedo
 
@@ -94,7 +94,7 @@ def _soil(canvas: Canvas) -> Array:
     for _ in range(soil.count(1, 3)):
         size = soil.log_between(2.5, 12)
         grit = ((soil.noise(size, 2, 0.3) - soil.between(1.2, 2.2)) * 4).clip(0, 1)
-        soil.paint(rock_colour(soil) * three(np.exp(0.25 * soil.noise(size * 2))), grit * 0.8)
+        soil.paint(rock_colour(soil) * as_rgb(np.exp(0.25 * soil.noise(size * 2))), grit * 0.8)
         soil.height += blurred(grit, 0.8) * size * 0.4
     if soil.chance(0.3):
         twigs = plant(soil)[0]
@@ -142,7 +142,7 @@ def _scree(canvas: Canvas, fine: bool = False) -> Array:
     present = (stones > 0).astype(np.float32)
     tones = colour * rng.lognormal(0, canvas.between(0.08, 0.3), (count, 1))
     tones *= rng.lognormal(0, canvas.between(0, 0.06), (count, 3))
-    scree.paint(tones.astype(np.float32)[stones] * three(1 + 0.06 * scree.noise(3, 2)), present)
+    scree.paint(tones.astype(np.float32)[stones] * as_rgb(1 + 0.06 * scree.noise(3, 2)), present)
     tops = (sizes.ravel() * rng.uniform(0.2, 1.2, count)).astype(np.float32)
     scree.height = blurred(tops[stones] * present, canvas.between(0.6, 1 + typical / 5))
     scree.tilt = rng.normal(0, 0.4, (2, count)).astype(np.float32)[:, stones] * present

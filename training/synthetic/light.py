@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 
 from ..examples import Array
-from .canvas import Canvas, blurred, three
+from .canvas import Canvas, as_rgb, blurred
 from .clutter import beyond_line, plant
 
 
@@ -30,12 +30,12 @@ def light(canvas: Canvas, elevation: float, ambient: float, gloss: float, shadow
     blueness = canvas.between(0, 0.18)
     sky_colour = np.array([1 - blueness, 1, 1 + blueness], np.float32) * ambient
     direct = facing * sun * ((1 - ambient) / max(float(facing.mean()), 0.4))
-    canvas.albedo *= cv2.pow(three(direct) + three(sky) * sky_colour + 1e-3, 0.75)
+    canvas.albedo *= cv2.pow(as_rgb(direct) + as_rgb(sky) * sky_colour + 1e-3, 0.75)
     if gloss:
         half = (rise + math.pi / 2) / 2
         glint = np.maximum((towards * math.cos(half) + math.sin(half)) * upward, 0)
         sparkle = np.exp(0.5 * canvas.noise(3, 2))
-        canvas.albedo += three(glint ** canvas.log_between(10, 70) * sun * sparkle * gloss)
+        canvas.albedo += as_rgb(glint ** canvas.log_between(10, 70) * sun * sparkle * gloss)
 
 
 def _sunlit(canvas: Canvas, east: float, south: float, climb: float) -> Array:

@@ -9,7 +9,7 @@ import cv2
 import numpy as np
 
 from ..examples import Array
-from .canvas import Canvas, Stencil, blurred, three
+from .canvas import Canvas, Stencil, as_rgb, blurred
 from .joints import new_joint
 
 ROCK_COLOURS = (
@@ -57,7 +57,7 @@ def colour_rock(canvas: Canvas, textures: Sequence[Array], grain: float) -> None
 
 
 def dull(canvas: Canvas, saturation: float) -> None:
-    grey = three(cv2.cvtColor(canvas.albedo, cv2.COLOR_RGB2GRAY))
+    grey = as_rgb(cv2.cvtColor(canvas.albedo, cv2.COLOR_RGB2GRAY))
     canvas.albedo = grey + (canvas.albedo - grey) * saturation
 
 
@@ -120,7 +120,7 @@ def add_sheen(canvas: Canvas) -> None:
     where = canvas.noise(canvas.log_between(50, 200), 4, 0.6, canvas.log_between(1.01, 3), angle)
     where = (where - canvas.between(-0.3, 1)).clip(-1, 1)
     bright = ((glints + 1.8 * where - 0.8) * canvas.log_between(0.2, 0.7)).clip(0, 1.7)
-    canvas.albedo += three(bright) * canvas.colour((0.4, 0.4, 0.4), 0.05)
+    canvas.albedo += as_rgb(bright) * canvas.colour((0.4, 0.4, 0.4), 0.05)
 
 
 def stain(canvas: Canvas) -> None:
@@ -152,7 +152,7 @@ def add_veins(canvas: Canvas) -> None:
         veins.ribbon(vein.points(vein.aperture / 2), vein.points(-vein.aperture / 2))
     colour = (0.9, 0.88, 0.84) if canvas.chance(0.85) else (0.95, 0.25, 0.15)
     opacity = blurred(veins.coverage(), canvas.log_between(0.4, 2)) * canvas.between(0.2, 0.7)
-    canvas.albedo = np.maximum(canvas.albedo, np.array(colour, np.float32) * three(opacity) * 1.3)
+    canvas.albedo = np.maximum(canvas.albedo, np.array(colour, np.float32) * as_rgb(opacity) * 1.3)
     canvas.paint(np.array(colour, np.float32), opacity * 0.5)
 
 

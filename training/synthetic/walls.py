@@ -5,7 +5,7 @@ from __future__ import annotations
 import cv2
 import numpy as np
 
-from .canvas import Canvas, blurred, three
+from .canvas import Canvas, as_rgb, blurred
 from .rock_mass import UNBROKEN, Face, broken_face
 
 _COATINGS = ((1.2, 0.98, 0.72), (1.15, 0.85, 0.65), (0.6, 0.62, 0.66), (1.35, 1.35, 1.3))
@@ -63,7 +63,7 @@ def _colour(canvas: Canvas, face: Face) -> None:
     if canvas.chance(0.4):  # dust and grit settle on the ledges
         angle = canvas.between(0, 2 * np.pi)
         upward = canvas.tilt[0] * float(np.cos(angle)) + canvas.tilt[1] * float(np.sin(angle))
-        grit = three(np.exp(canvas.noise(2.5, 2, 0.8) * canvas.between(0.05, 0.25)))
+        grit = as_rgb(np.exp(canvas.noise(2.5, 2, 0.8) * canvas.between(0.05, 0.25)))
         dust = canvas.albedo.mean(axis=(0, 1)) * canvas.between(0.9, 1.5) * grit
         canvas.paint(dust, (upward - 0.4).clip(0, 1) * canvas.patches(50, -0.8, 1))
 

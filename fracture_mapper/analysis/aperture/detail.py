@@ -18,7 +18,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from scipy import fft, ndimage
 
 from fracture_mapper.analysis.aperture.greys import Level
-from fracture_mapper.analysis.aperture.readings import Search, SlotReadings
+from fracture_mapper.analysis.aperture.slot_readings import Search, SlotReadings
 from fracture_mapper.analysis.aperture.stations import Stations, among_nearest, squares_under
 from fracture_mapper.core.arrays import Floats, Indices, quantiles
 from fracture_mapper.core.progress import Progress

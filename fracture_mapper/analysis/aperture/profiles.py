@@ -17,8 +17,8 @@ import shapely
 from fracture_mapper.analysis.aperture.detail import detail_sizes
 from fracture_mapper.analysis.aperture.greys import Greys, Level
 from fracture_mapper.analysis.aperture.light import Sun, find_sun
-from fracture_mapper.analysis.aperture.readings import Search, SlotReadings, read_slots
 from fracture_mapper.analysis.aperture.shadows import Relief, may_be_shadows, widest_openings
+from fracture_mapper.analysis.aperture.slot_readings import Search, SlotReadings, read_slots
 from fracture_mapper.analysis.aperture.stations import STATION_PX
 from fracture_mapper.core.arrays import Flags, Floats, Indices, Shapes, quantiles, sums
 from fracture_mapper.core.progress import Progress

@@ -17,7 +17,7 @@ from scipy.special import bdtrc
 from fracture_mapper.analysis.facets.faces import Faces, mean_pole
 from fracture_mapper.analysis.joints.reading_groups import Group
 from fracture_mapper.analysis.sets.directions import LEAST_SET_SHARE
-from fracture_mapper.core.arrays import Column, Floats, Indices, components, least, sums
+from fracture_mapper.core.arrays import Column, Floats, Indices, argmin_by_group, components, sums
 from fracture_mapper.geometry.poles import angle_between
 
 # The cones that are tried about each pole, and those that they are compared with, in degrees.
@@ -110,7 +110,7 @@ def _joints_poles(faces: Faces) -> Floats:
     first, second = faces.neighbours()
     same = faces.carry_on(first, second)[0]
     joint = components(first[same], second[same], len(faces))
-    leaders = least(-faces.areas, joint)
+    leaders = argmin_by_group(-faces.areas, joint)
     return faces.poles[leaders[np.argsort(-sums(joint, faces.areas, leaders))[:_MOST_POLES]]]
 
 

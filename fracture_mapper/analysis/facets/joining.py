@@ -32,7 +32,7 @@ _BENCH_WIDE_M, _BENCH_LONG_M = 2.0, 8.0  # the least that a cut or a berm is
 
 
 @dataclass(frozen=True, eq=False)
-class Exposed:
+class MeasuredFaces:
     """The faces of a site that are measured."""
 
     rows: Indices  # of the site's `facets`
@@ -41,7 +41,7 @@ class Exposed:
     set_ids: Indices
 
     @classmethod
-    def of(cls, progress: Progress, site: Site) -> Exposed | None:
+    def of(cls, progress: Progress, site: Site) -> MeasuredFaces | None:
         if site.facets is None or site.frame.axes is None:
             return None
         whole = whole_rows(site.facets)
@@ -59,9 +59,9 @@ class Exposed:
         _warn_of_benches(progress, site.facets.take(rows), faces, groups)
         return cls(rows, faces, groups, np.zeros(len(rows), np.intp))
 
-    def take(self, which: Flags) -> Exposed:
+    def take(self, which: Flags) -> MeasuredFaces:
         """Some of the faces, each in the set that it has."""
-        return Exposed(self.rows[which], self.faces.take(which), [], self.set_ids[which])
+        return MeasuredFaces(self.rows[which], self.faces.take(which), [], self.set_ids[which])
 
     def plane(self, group: Group, of_traces: Floats | None = None) -> SetPlane:
         """Of a group, with any poles of the set's traces; each counts as a usual face does."""
@@ -92,12 +92,12 @@ def _warn_of_benches(progress: Progress, rows: Layer, faces: Faces, groups: list
 def join_faces(
     progress: Progress,
     site: Site,
-    exposed: Exposed,
+    exposed: MeasuredFaces,
     sets: Sets,
     planes: dict[int, SetPlane],
     traces: Lines,
     poles: Floats,
-) -> tuple[Exposed, Sets, dict[int, SetPlane]]:
+) -> tuple[MeasuredFaces, Sets, dict[int, SetPlane]]:
     """`poles` are those of the traces, or NaN."""
     match = match_groups(progress, site, sets, planes, exposed.groups, traces, "faces")
     ids, planes = np.zeros(len(exposed.rows), np.intp), dict(planes)

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from fracture_mapper.analysis.facets.joining import Exposed
+from fracture_mapper.analysis.facets.joining import MeasuredFaces
 from fracture_mapper.analysis.facets.spacing import ExposedJoints, exposed_joints
 from fracture_mapper.analysis.joints.sets import FACETS
 from fracture_mapper.analysis.sets import intervals
@@ -22,14 +22,14 @@ TRACES = "traces"
 _STRAY_SHARE = 0.1  # of the faces' area; a set's own tails hold a few in a hundred
 
 
-def joints_by_set(exposed: Exposed | None) -> dict[int, ExposedJoints]:
+def joints_by_set(exposed: MeasuredFaces | None) -> dict[int, ExposedJoints]:
     if exposed is None:
         return {}
     numbers = np.unique(exposed.set_ids[exposed.set_ids > 0]).tolist()
     return {n: exposed_joints(exposed.faces.take(exposed.set_ids == n)) for n in numbers}
 
 
-def with_faces(row: Row, exposed: Exposed | None, joints: dict[int, ExposedJoints]) -> Row:
+def with_faces(row: Row, exposed: MeasuredFaces | None, joints: dict[int, ExposedJoints]) -> Row:
     """A row of `sets`, with what its faces add.
 
     Traces and faces each miss joints and the ends of joints, so the less favourable of their
@@ -58,7 +58,7 @@ def with_faces(row: Row, exposed: Exposed | None, joints: dict[int, ExposedJoint
     return row
 
 
-def facets_layer(facets: Layer, exposed: Exposed, joints: dict[int, ExposedJoints]) -> Layer:
+def facets_layer(facets: Layer, exposed: MeasuredFaces, joints: dict[int, ExposedJoints]) -> Layer:
     """With each face's set and joint, and without the flags of an earlier screening."""
     numbers, extents = np.arange(len(exposed.rows)), exposed.faces.extents.copy()
     for n, own in joints.items():
@@ -73,7 +73,7 @@ def facets_layer(facets: Layer, exposed: Exposed, joints: dict[int, ExposedJoint
     return replace(facets, columns=kept | made.columns)
 
 
-def summary_fields(exposed: Exposed | None, search: FacetSearch | None) -> Row:
+def summary_fields(exposed: MeasuredFaces | None, search: FacetSearch | None) -> Row:
     if not (exposed and search):
         return {}
     area = exposed.faces.areas.sum()

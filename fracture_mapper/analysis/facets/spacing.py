@@ -19,7 +19,7 @@ from scipy.special import bdtrc
 
 from fracture_mapper.analysis.facets.faces import Faces
 from fracture_mapper.analysis.sampling.crossings import Spacings
-from fracture_mapper.core.arrays import Floats, Indices, components, least, sums
+from fracture_mapper.core.arrays import Floats, Indices, argmin_by_group, components, sums
 from fracture_mapper.geometry.poles import angle_between, face_axes, facing
 from fracture_mapper.geometry.vectors import dot, norm, unit
 
@@ -51,7 +51,7 @@ def exposed_joints(faces: Faces) -> ExposedJoints:
     steps, slack = _steps(faces, pairs, unit(poles[pairs].sum(0)), np.hypot(*doubts[pairs]) / 2)
     lower, upper, widths, shares = _gaps(joint[pairs], steps, slack, 2 * sure)
     near = widths <= _WIDEST * (extents[lower] + extents[upper])
-    places = faces.centres[least(-faces.areas, joint), :2]
+    places = faces.centres[argmin_by_group(-faces.areas, joint), :2]
     ends = np.stack([places[lower[near]], places[upper[near]]], axis=1)
     counts = _multiples(widths[near])
     gaps = Spacings(ends, widths[near] / counts, counts * shares[near])
@@ -68,7 +68,11 @@ def _joints(faces: Faces, pole: Floats) -> tuple[Indices, float]:
     apart = np.flatnonzero(~level & ~carries_on)
     # Each face's least step; where faces are sparse, the nearest one is several joints away.
     sizes = np.tile(np.abs(steps[apart]), 2)
-    usual = np.median(sizes[least(sizes, pairs[:, apart].ravel())]) if len(apart) else math.inf
+    usual = (
+        np.median(sizes[argmin_by_group(sizes, pairs[:, apart].ravel())])
+        if len(apart)
+        else math.inf
+    )
     sure = _SURE * float(usual)
     first, second = pairs[:, (level & (slack <= sure)) | (carries_on & (own_slack <= sure))]
     return components(first, second, len(faces)), sure
@@ -95,7 +99,7 @@ def _likeliest_poles(faces: Faces, mean: Floats) -> tuple[Floats, Floats]:
 
 
 def _extents(faces: Faces, joint: Indices, pole: Floats) -> Floats:
-    extents = faces.extents[least(-faces.extents, joint)]
+    extents = faces.extents[argmin_by_group(-faces.extents, joint)]
     shared = np.flatnonzero(np.bincount(joint)[joint] > 1)
     if len(shared):
         shared = shared[np.argsort(joint[shared], kind="stable")]
@@ -122,11 +126,11 @@ def _gaps(
     ends, pair = np.unique(np.sort(joints.T, axis=1), axis=0, return_inverse=True)
     # The closest faces of two joints say most about the step between them.
     mean = sums(pair, steps / slack**2, ends) / sums(pair, 1 / slack**2, ends)
-    distinct = np.abs(mean) > np.minimum(slack[least(slack, pair)], plain)
+    distinct = np.abs(mean) > np.minimum(slack[argmin_by_group(slack, pair)], plain)
     distinct &= ends[:, 0] != ends[:, 1]
     lower, upper = np.where(mean[:, None] > 0, ends, ends[:, ::-1])[distinct].T
     widths = np.abs(mean[distinct])
-    nexts = np.append(least(widths, lower), least(widths, upper))
+    nexts = np.append(argmin_by_group(widths, lower), argmin_by_group(widths, upper))
     kept, times = np.unique(nexts, return_counts=True)
     return lower[kept], upper[kept], widths[kept], times / 2
 

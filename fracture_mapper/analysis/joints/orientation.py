@@ -13,7 +13,7 @@ import numpy as np
 
 from fracture_mapper.analysis.attributes import set_field
 from fracture_mapper.analysis.dsm.surface import DsmSurface
-from fracture_mapper.analysis.facets.joining import Exposed, join_faces
+from fracture_mapper.analysis.facets.joining import MeasuredFaces, join_faces
 from fracture_mapper.analysis.joints.mixture import Lines
 from fracture_mapper.analysis.joints.planes import TracePlanes, fit_planes
 from fracture_mapper.analysis.joints.readings import join_readings, readings_layer
@@ -57,14 +57,14 @@ class Joints:
     plane_count: int | None = None  # of the traces that have one; None where none can
     dips: dict[int, Row] = field(default_factory=dict)  # of typed planes that cannot be placed
     readings: Layer | None = None  # each with its set
-    exposed: Exposed | None = None
+    exposed: MeasuredFaces | None = None
 
 
 def find_joints(
     progress: Progress, site: Site, surface: Surface, network: Network, measured: Measured
 ) -> Joints:
     sets, frame, seen = _sets_in_image(progress, site, measured), site.frame, measured.seen
-    count, exposed = None, Exposed.of(progress, site)
+    count, exposed = None, MeasuredFaces.of(progress, site)
     if isinstance(surface, DsmSurface):
         fitted = _fitted(progress, site, surface, network, len(seen))
         count, columns = int(np.isfinite(fitted.pole[:, 0]).sum()), fitted.columns(frame.axes)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 import shapely
 
-from fracture_mapper.core.arrays import Flags, Floats, Indices, Shapes, least
+from fracture_mapper.core.arrays import Flags, Floats, Indices, Shapes, argmin_by_group
 from fracture_mapper.geometry.polylines import Polylines, end_points
 from fracture_mapper.geometry.vectors import norm
 
@@ -83,7 +83,7 @@ def end_overlaps(lines: Shapes, tolerance: float, loose: Flags) -> Floats:
     shared = [shapely.points(paths.inward(end, share * depth)) for share in (*_PROBES, 0.9)]
     fits = shapely.dwithin(shared, lines[other // 2], tolerance).all(axis=0)
     end, depth, overlaps = end[fits], depth[fits], np.zeros(len(tips))
-    longest = least(-depth, end)
+    longest = argmin_by_group(-depth, end)
     overlaps[end[longest]] = depth[longest]
     return overlaps
 

@@ -19,7 +19,16 @@ from fracture_mapper.analysis.network.topology import COINCIDENT, OVERSHOOT
 from fracture_mapper.analysis.sets.rules import set_names
 from fracture_mapper.analysis.site import Site
 from fracture_mapper.analysis.surface import Surface
-from fracture_mapper.core.arrays import Column, Flags, Floats, Indices, Shapes, least, ratio, sums
+from fracture_mapper.core.arrays import (
+    Column,
+    Flags,
+    Floats,
+    Indices,
+    Shapes,
+    argmin_by_group,
+    ratio,
+    sums,
+)
 from fracture_mapper.core.layers import Layer
 from fracture_mapper.core.progress import Progress
 from fracture_mapper.geometry.clipping import clip
@@ -58,7 +67,7 @@ class Fractures:
         if len(lines) == len(traces):
             return cls(site, rows, rows, np.ones(len(rows)), np.ones(len(rows)))
         seen, hidden = _shares(site, surface, fracture)
-        leaders = least(-np.round(seen, 6), fracture)
+        leaders = argmin_by_group(-np.round(seen, 6), fracture)
         as_measured = sums(fracture, ~unedited(traces), lines) == 0
         columns = {
             "trace_id": trace_ids(traces)[leaders],

@@ -64,7 +64,7 @@ MOST_RANDOM_SHARE = 0.4  # beyond which a count that the user asks for is met by
 
 
 @dataclass(frozen=True)
-class Found:
+class FoundSets:
     labels: Indices  # 0 for a random trace, and the same number for those of one set
     chances: tuple[float, ...] = ()  # for labels 1, 2...: that random directions would make it
     possible: tuple[float, ...] = ()  # the directions of further sets that just fell short
@@ -88,7 +88,7 @@ def separation(first: Floats | float, second: Floats | float) -> Floats:
 
 def find_sets(
     angles: Floats, lengths: Floats, count: int | None = None, bends: Bends | None = None
-) -> Found:
+) -> FoundSets:
     """The sets that the directions show, or else the best `count` sets.
 
     A few master joints are lost among many cracks, so the long random traces are tested alone too.
@@ -104,7 +104,7 @@ def find_sets(
         if chance <= SURE and lengths[own].sum() >= LEAST_SET_SHARE * lengths.sum():
             chances += (chance,)
             labels[own] = len(chances)
-    return Found(labels, chances, found.possible)
+    return FoundSets(labels, chances, found.possible)
 
 
 def may_be_two(angles: Floats, lengths: Floats) -> bool:
@@ -148,9 +148,9 @@ class _Sample(NamedTuple):
         return _AMONG_FEW if is_few else _AMONG_MANY
 
 
-def _scanned(angles: Floats, lengths: Floats, count: int | None, bends: Bends | None) -> Found:
+def _scanned(angles: Floats, lengths: Floats, count: int | None, bends: Bends | None) -> FoundSets:
     if not len(angles):
-        return Found(np.zeros(0, np.intp))
+        return FoundSets(np.zeros(0, np.intp))
     longest = float(np.quantile(lengths, LONGEST_WEIGHT))
     bins, weights = traces = _Sample.of(angles, lengths, longest)
     stretches = _Sample.of(*bends.stretches(angles, lengths), longest) if bends else traces
@@ -162,11 +162,11 @@ def _scanned(angles: Floats, lengths: Floats, count: int | None, bends: Bends | 
     labels = label_bins(peaks, size * np.bincount(bins, weights, BINS) / weights.sum())[bins]
     labels[np.bincount(labels)[labels] < 2] = 0  # one trace is not a set
     if count is None:
-        return Found(labels, tuple(peak.chance for peak in peaks), possible)
+        return FoundSets(labels, tuple(peak.chance for peak in peaks), possible)
     made = np.count_nonzero(np.unique(labels))
     if made == count and lengths[labels == 0].sum() < MOST_RANDOM_SHARE * lengths.sum():
-        return Found(labels)
-    return Found(_k_means(angles, shares, count))
+        return FoundSets(labels)
+    return FoundSets(_k_means(angles, shares, count))
 
 
 def _peaks(traces: _Sample, stretches: _Sample, shares: Floats, count: int | None) -> list[Peak]:

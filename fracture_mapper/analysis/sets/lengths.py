@@ -21,7 +21,7 @@ FEWEST_WHOLE = 8  # uncensored traces; fewer cannot tell one model from another
 
 
 @dataclass(frozen=True)
-class Fit:
+class LengthFit:
     model: str
     parameters: dict[str, float]
     log_likelihood: float
@@ -40,7 +40,7 @@ class Fit:
         return np.asarray(-np.expm1(-((x / p["scale"]) ** p.get("shape", 1))))
 
 
-def fit_lengths(lengths: Floats, censored: Flags) -> list[Fit]:
+def fit_lengths(lengths: Floats, censored: Flags) -> list[LengthFit]:
     """Each model's fit, the best first; none if there are too few whole traces, or all alike."""
     logs, whole = np.log(lengths), ~censored
     if whole.sum() < FEWEST_WHOLE or not logs[whole].std() > 1e-3:
@@ -56,15 +56,18 @@ def kaplan_meier(lengths: Floats, censored: Flags) -> tuple[Floats, Floats]:
     return lengths[order], np.cumprod(1 - ~censored[order] / at_risk, dtype=float)
 
 
-def fits_to_json(fits: list[Fit]) -> str | None:
+def fits_to_json(fits: list[LengthFit]) -> str | None:
     return json.dumps([{**asdict(fit), "aic": fit.aic} for fit in fits]) if fits else None
 
 
-def fits_from_json(text: str | None) -> list[Fit]:
-    return [Fit(f["model"], f["parameters"], f["log_likelihood"]) for f in json.loads(text or "[]")]
+def fits_from_json(text: str | None) -> list[LengthFit]:
+    return [
+        LengthFit(f["model"], f["parameters"], f["log_likelihood"])
+        for f in json.loads(text or "[]")
+    ]
 
 
-def _lognormal(logs: Floats, whole: Flags) -> Fit:
+def _lognormal(logs: Floats, whole: Flags) -> LengthFit:
     count, mean, variance = whole.sum(), logs[whole].mean(), logs[whole].var()
     bounds = logs[~whole]
 
@@ -76,23 +79,23 @@ def _lognormal(logs: Floats, whole: Flags) -> Fit:
 
     start = [logs.mean(), math.log(logs.std())]
     best = minimize(misfit, start, method="Nelder-Mead", options={"xatol": 1e-7, "fatol": 1e-7})
-    return Fit(
+    return LengthFit(
         "lognormal", {"mu": float(best.x[0]), "sigma": math.exp(best.x[1])}, -float(best.fun)
     )
 
 
-def _exponential(logs: Floats, whole: Flags) -> Fit:
+def _exponential(logs: Floats, whole: Flags) -> LengthFit:
     scale, likelihood = _weibull_of_shape(logs, whole, 1.0)
-    return Fit("exponential", {"scale": scale}, likelihood)
+    return LengthFit("exponential", {"scale": scale}, likelihood)
 
 
-def _weibull(logs: Floats, whole: Flags) -> Fit:
+def _weibull(logs: Floats, whole: Flags) -> LengthFit:
     def slope(shape: float) -> float:
         return float(1 / shape + logs[whole].mean() - softmax(shape * logs) @ logs)
 
     shape = float(brentq(slope, 1e-3, 1e9))
     scale, likelihood = _weibull_of_shape(logs, whole, shape)
-    return Fit("Weibull", {"shape": shape, "scale": scale}, likelihood)
+    return LengthFit("Weibull", {"shape": shape, "scale": scale}, likelihood)
 
 
 def _weibull_of_shape(logs: Floats, whole: Flags, shape: float) -> tuple[float, float]:
@@ -103,8 +106,8 @@ def _weibull_of_shape(logs: Floats, whole: Flags, shape: float) -> tuple[float, 
     return math.exp(power / shape), float(likelihood)
 
 
-def _power_law(logs: Floats, whole: Flags) -> Fit:
+def _power_law(logs: Floats, whole: Flags) -> LengthFit:
     count, least = whole.sum(), logs[whole].min()
     exponent = float(count / np.maximum(logs - least, 0).sum())
     likelihood = float(count * (math.log(exponent) - 1) - logs[whole].sum())
-    return Fit("power law", {"exponent": exponent, "minimum": math.exp(least)}, likelihood)
+    return LengthFit("power law", {"exponent": exponent, "minimum": math.exp(least)}, likelihood)

@@ -14,7 +14,7 @@ from fracture_mapper.analysis.sets.bends import Bends
 from fracture_mapper.analysis.sets.directions import (
     MOST_SETS,
     SURE,
-    Found,
+    FoundSets,
     find_sets,
     may_be_two,
     room_for_sets,
@@ -101,7 +101,7 @@ class SetRule:
         """The sets of traces. One whose direction or length is NaN is in none."""
         known = np.isfinite(angles) & np.isfinite(lengths)
         labels = np.zeros(len(angles), np.intp)
-        found = Found(labels)
+        found = FoundSets(labels)
         if not self.ranges:
             bends = bends and bends.take(known)
             found = find_sets(angles[known], lengths[known], self.count, bends)

@@ -110,13 +110,13 @@ class Edit:
         return self
 
     def answer(self, otherwise: str = "That changes nothing.") -> Answer:
-        return {"edit": self} if self.layers or self.notes else nothing(otherwise)
+        return {"edit": self} if self.layers or self.notes else no_edit(otherwise)
 
     def _of(self, layer: str) -> dict[str, Any]:
         return self.layers.setdefault(layer, {"add": [], "change": {}, "delete": []})
 
 
-def nothing(message: str) -> Answer:
+def no_edit(message: str) -> Answer:
     return {"edit": None, "message": message}
 
 

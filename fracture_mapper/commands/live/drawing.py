@@ -11,9 +11,9 @@ from numpy.typing import ArrayLike
 from rasterio.windows import Window
 from shapely.ops import substring
 
-from fracture_mapper.commands.live.desk import Desk
-from fracture_mapper.commands.live.draft import Answer, Draft, Edit, Points, as_text, nothing
+from fracture_mapper.commands.live.draft import Answer, Draft, Edit, Points, as_text, no_edit
 from fracture_mapper.commands.live.reshaping import MOSTLY, SAME_FRACTURE, inherited, make_way
+from fracture_mapper.commands.live.working_copy import WorkingCopy
 from fracture_mapper.core.arrays import Floats, Shapes
 from fracture_mapper.core.progress import Progress
 from fracture_mapper.geometry.alongside import Alongside
@@ -27,35 +27,35 @@ _SLACKS = (3.0, 40.0)  # however near or far the view is
 _MOST_TILES = 256  # made ready for one view: 17 megapixels, from its middle outward
 
 
-def view(desk: Desk, extent: list[float]) -> Answer:
-    follower = desk.follower
+def view(work: WorkingCopy, extent: list[float]) -> Answer:
+    follower = work.follower
     if follower and (window := follower.window(shapely.box(*extent))):
         x, y = window.col_off + window.width / 2, window.row_off + window.height / 2
         tiles = sorted(
             follower.tiles(window), key=lambda t: math.hypot(t.col_off - x, t.row_off - y)
         )
-        prepare(desk, tiles[:_MOST_TILES])
+        prepare(work, tiles[:_MOST_TILES])
     return {}
 
 
-def prepare(desk: Desk, tiles: Collection[Window]) -> Answer:
-    if follower := desk.follower:
+def prepare(work: WorkingCopy, tiles: Collection[Window]) -> Answer:
+    if follower := work.follower:
         follower.probability.progress = Progress()  # a block once begun is worth finishing
-        for tile in desk.job.track(tiles, "Looking for fractures in the view"):
-            follower.tile_prices(tile)
+        for tile in work.job.track(tiles, "Looking for fractures in the view"):
+            follower.tile_costs(tile)
     return {}
 
 
-def preview(desk: Desk, points: Points, reach: float) -> Answer:
-    line = _drawn(desk, points, reach)
-    return {"shape": as_text(desk.draft.frame.to_map(line)), "rough": bool(desk.lacked)}
+def preview(work: WorkingCopy, points: Points, reach: float) -> Answer:
+    line = _drawn(work, points, reach)
+    return {"shape": as_text(work.draft.frame.to_map(line)), "rough": bool(work.lacked)}
 
 
-def trace(desk: Desk, points: Points, reach: float) -> Answer:
+def trace(work: WorkingCopy, points: Points, reach: float) -> Answer:
     """The line takes the place of pieces under it, but does not begin or end along a trace."""
-    draft, line, edit = desk.draft, _drawn(desk, points, reach), Edit("Trace a fracture")
+    draft, line, edit = work.draft, _drawn(work, points, reach), Edit("Trace a fracture")
     if line is None:
-        return nothing("Click at two points or more along the fracture.")
+        return no_edit("Click at two points or more along the fracture.")
     width = SAME_FRACTURE * draft.pixel
     rows = draft.tree.query(line, "dwithin", width)  # with those of hidden sets, which count too
     if len(rows):
@@ -64,15 +64,15 @@ def trace(desk: Desk, points: Points, reach: float) -> Answer:
         line = _beyond(draft, line, draft.ground[rows[stays]], width)
         if line is None:
             hidden = "" if draft.is_shown(rows).all() else ", perhaps in a set that is hidden"
-            return nothing(f"That fracture is traced already{hidden}.")
+            return no_edit(f"That fracture is traced already{hidden}.")
     values = inherited(draft, None, make_way(draft, edit, line))
     edit.add("traces", draft.frame.to_map(line), values)
     return edit.answer()
 
 
-def followed(desk: Desk, points: Floats, slack: float) -> Floats:
+def followed(work: WorkingCopy, points: Floats, slack: float) -> Floats:
     """On the ground. With no image it is the straight way."""
-    frame, follower = desk.draft.frame, desk.follower
+    frame, follower = work.draft.frame, work.follower
     if not follower:
         return points
     line = follower.follow(frame.to_map(shapely.LineString(points)), slack)
@@ -86,15 +86,15 @@ def heading(paths: Polylines, ends: ArrayLike, arm: float) -> tuple[Floats, Floa
     return tips, unit(tips - behind)
 
 
-def _drawn(desk: Desk, points: Points, reach: float) -> shapely.LineString | None:
-    draft = desk.draft
+def _drawn(work: WorkingCopy, points: Points, reach: float) -> shapely.LineString | None:
+    draft = work.draft
     clicks, reach = draft.gesture(points, reach)
     if len(clicks) < 2:
         return None
     pixel = draft.pixel or reach
-    line = shapely.LineString(followed(desk, clicks, float(np.clip(reach / pixel, *_SLACKS))))
+    line = shapely.LineString(followed(work, clicks, float(np.clip(reach / pixel, *_SLACKS))))
     for _ in range(2):
-        line = _ended(draft, line, min(reach, SLACK * pixel) if desk.follower else reach).reverse()
+        line = _ended(draft, line, min(reach, SLACK * pixel) if work.follower else reach).reverse()
     return line
 
 

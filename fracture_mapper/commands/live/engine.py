@@ -69,8 +69,8 @@ from fracture_mapper.commands.live import (
     sensitivity,
     sets,
 )
-from fracture_mapper.commands.live.desk import Desk, Opened
 from fracture_mapper.commands.live.draft import Answer, Unsaved
+from fracture_mapper.commands.live.working_copy import Opened, WorkingCopy
 from fracture_mapper.core.errors import FractureMapperError, OptionError
 from fracture_mapper.core.job import Job
 
@@ -208,12 +208,12 @@ class Engine:
             request.drop()
 
     def _work(self, lane: str) -> None:
-        with closing(Desk(waits=lane not in (HAND, NUMBERS))) as desk:
+        with closing(WorkingCopy(waits=lane not in (HAND, NUMBERS))) as work:
             while request := self._queues[lane].get():
                 try:
                     with self._ahead_of_the_others() if lane == HAND else nullcontext():
-                        answer = self._answer(desk, request, lane)
-                    lacked = desk.lacked if lane == HAND else set()
+                        answer = self._answer(work, request, lane)
+                    lacked = work.lacked if lane == HAND else set()
                     if lacked and request.name != "preview":
                         # It goes to wait for the network, ahead of ground that is only in view.
                         self._drop(lambda other: other.name in ("view", "prepare"))
@@ -239,7 +239,7 @@ class Engine:
         finally:
             self._hand_rests.set()
 
-    def _answer(self, desk: Desk, request: LiveRequest, lane: str) -> Answer:
+    def _answer(self, work: WorkingCopy, request: LiveRequest, lane: str) -> Answer:
         told = started = time.monotonic()
 
         def on_progress(fraction: float, label: str) -> None:
@@ -261,8 +261,8 @@ class Engine:
 
         if request.dropped:
             raise Dropped
-        desk.begin(request.opened, request.unsaved, Job(on_progress), ask_to_finish)
-        answer = HANDLERS[request.name].answer(desk, **request.arguments)
+        work.begin(request.opened, request.unsaved, Job(on_progress), ask_to_finish)
+        answer = HANDLERS[request.name].answer(work, **request.arguments)
         is_wanted = request.name == "preview" and request.opened is self._opened
         if request.dropped and not (is_wanted or request.name == "save"):
             raise Dropped

@@ -7,10 +7,10 @@ import itertools
 import numpy as np
 import shapely
 
-from fracture_mapper.commands.live.desk import Desk
-from fracture_mapper.commands.live.draft import Answer, Draft, Edit, Points, nothing
+from fracture_mapper.commands.live.draft import Answer, Draft, Edit, Points, no_edit
 from fracture_mapper.commands.live.drawing import ARM, followed, heading
 from fracture_mapper.commands.live.reshaping import cut_into, inherited, make_way, on_map, stretch
+from fracture_mapper.commands.live.working_copy import WorkingCopy
 from fracture_mapper.core.arrays import Floats, Indices, Shapes
 from fracture_mapper.geometry.polylines import Polylines
 from fracture_mapper.geometry.vectors import cross, dot, norm, unit
@@ -21,16 +21,16 @@ _ENDS_TRIED = 12
 _CUT = 1.5  # snapping tolerances; the analysis joins ends that are less than one apart
 
 
-def erase(desk: Desk, points: Points, reach: float) -> Answer:
-    draft = desk.draft
+def erase(work: WorkingCopy, points: Points, reach: float) -> Answer:
+    draft = work.draft
     rows = _touched(draft, *draft.gesture(points, reach))
     edit = Edit(f"Erase {len(rows)} traces" if len(rows) > 1 else "Erase a trace")
     edit.delete("traces", draft.fids[rows])
     return edit.answer("There is no trace there.")
 
 
-def split(desk: Desk, points: Points, reach: float) -> Answer:
-    draft, edit = desk.draft, Edit("Split a trace")
+def split(work: WorkingCopy, points: Points, reach: float) -> Answer:
+    draft, edit = work.draft, Edit("Split a trace")
     stroke, reach = draft.gesture(points, reach)
     half = _CUT * draft.snap / 2
     for row in _touched(draft, stroke, reach):
@@ -46,19 +46,19 @@ def split(desk: Desk, points: Points, reach: float) -> Answer:
     return edit.answer("Click on a trace, away from its ends, or draw across it.")
 
 
-def join(desk: Desk, points: Points, reach: float) -> Answer:
-    draft = desk.draft
+def join(work: WorkingCopy, points: Points, reach: float) -> Answer:
+    draft = work.draft
     stroke, reach = draft.gesture(points, reach)
     ends = None if _is_click(stroke, reach) else _ends_of_stroke(draft, stroke, reach)
     ends = ends or _ends_around(draft, (stroke[0] + stroke[-1]) / 2, reach)
     if not ends:
-        return nothing("Drag from one piece to the other, or click in the gap between them.")
-    return joining(desk, *ends).answer()
+        return no_edit("Drag from one piece to the other, or click in the gap between them.")
+    return joining(work, *ends).answer()
 
 
-def joining(desk: Desk, one: int, other: int) -> Edit:
+def joining(work: WorkingCopy, one: int, other: int) -> Edit:
     """Two traces made one through two of their ends. The longer keeps its number and values."""
-    draft = desk.draft
+    draft = work.draft
     if draft.ground[other // 2].length > draft.ground[one // 2].length:
         one, other = other, one
     rows = np.array([one // 2, other // 2])
@@ -74,7 +74,7 @@ def joining(desk: Desk, one: int, other: int) -> Edit:
         )
     )
     first, last = first[:: 1 if one % 2 else -1], last[:: -1 if other % 2 else 1]
-    bridge = followed(desk, np.array([first[-1, :2], last[0, :2]]), 0)
+    bridge = followed(work, np.array([first[-1, :2], last[0, :2]]), 0)
     heights = np.linspace(first[-1, 2], last[0, 2], len(bridge))
     whole = np.concatenate([first, np.column_stack([bridge, heights])[1:-1], last])
     edit, fids = Edit("Join two traces"), draft.fids[rows]

@@ -6,8 +6,8 @@ import numpy as np
 
 from fracture_mapper.analysis.sampling.exposure import Exposure
 from fracture_mapper.analysis.sets.ratings import has_true_spacing
-from fracture_mapper.commands.live.desk import Desk
 from fracture_mapper.commands.live.draft import Answer, as_text
+from fracture_mapper.commands.live.working_copy import WorkingCopy
 from fracture_mapper.core.arrays import Indices
 from fracture_mapper.core.layers import Row
 from fracture_mapper.geometry.frame import PLAN
@@ -32,9 +32,9 @@ _IF_ANY = {"broken_share": "Broken rock", "jv": "Jv (1/m)"}
 UNMEASURED = -1
 
 
-def numbers(desk: Desk) -> Answer:
-    draft = desk.draft
-    result, fids, outline = draft.measured(desk.job), draft.fids, draft.area.outline
+def numbers(work: WorkingCopy) -> Answer:
+    draft = work.draft
+    result, fids, outline = draft.measured(work.job), draft.fids, draft.area.outline
     summary, set_ids = result.summary, set_ids_of(result)
     rows = sorted(result["sets"].rows(), key=lambda row: (not row["set_id"], row["set_id"]))
     sets: list[Row] = [

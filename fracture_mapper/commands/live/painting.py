@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 import shapely
 
-from fracture_mapper.commands.live.desk import Desk
-from fracture_mapper.commands.live.draft import Answer, Edit, Points, as_text, nothing
+from fracture_mapper.commands.live.draft import Answer, Edit, Points, as_text, no_edit
+from fracture_mapper.commands.live.working_copy import WorkingCopy
 from fracture_mapper.core.arrays import Floats
 from fracture_mapper.core.layers import Row
 from fracture_mapper.geometry.shapes import polygon_parts, united, without_slivers
@@ -24,8 +24,8 @@ class Patch(NamedTuple):
     values: Row
 
 
-def cover(desk: Desk, points: Points, radius: float, hide: bool = True) -> Answer:
-    draft, area = desk.draft, desk.saved.site.area
+def cover(work: WorkingCopy, points: Points, radius: float, hide: bool = True) -> Answer:
+    draft, area = work.draft, work.saved.site.area
     stroke, radius = draft.gesture(points, radius)
     outline = None if area.source == HULL or area.outline.is_empty else area.outline
     painted = draft.frame.to_map(_painted(stroke, radius, draft.frame.to_ground(outline)))
@@ -45,7 +45,7 @@ def cover(desk: Desk, points: Points, radius: float, hide: bool = True) -> Answe
 def _hidden(painted: shapely.Geometry, touched: list[Patch]) -> Answer:
     """Patches that meet become one, unless the user has written something about them."""
     if painted.is_empty:
-        return nothing("That is outside the mapped ground.")
+        return no_edit("That is outside the mapped ground.")
     plain = [patch for patch in touched if all(v is None for v in patch.values.values())]
     edit = Edit("Paint cover")
     edit.delete("cover", [patch.fid for patch in plain])
@@ -68,12 +68,15 @@ def _given_back(painted: shapely.Geometry, touched: list[Patch]) -> Answer:
 
 
 def check(
-    desk: Desk, extent: list[float] | None = None, shape: str | None = None, checked: bool = True
+    work: WorkingCopy,
+    extent: list[float] | None = None,
+    shape: str | None = None,
+    checked: bool = True,
 ) -> Answer:
     marked = united(shapely.box(*extent) if extent else shapely.from_wkb(shape))
-    outline = desk.saved.site.area.outline
+    outline = work.saved.site.area.outline
     if not (outline.is_empty or marked.intersects(outline)):
-        return nothing("That is outside the mapped ground.")
+        return no_edit("That is outside the mapped ground.")
     edit = Edit("Mark as checked" if checked else "Mark as not checked")
     return edit.note("checked", shape=as_text(marked), checked=checked).answer()
 

@@ -17,13 +17,13 @@ import shapely
 from scipy.spatial import KDTree
 
 from fracture_mapper.analysis.attributes import numbers
-from fracture_mapper.commands.live.desk import Desk
 from fracture_mapper.commands.live.draft import Answer, Draft, Edit, as_text
 from fracture_mapper.commands.live.drawing import ARM, heading
 from fracture_mapper.commands.live.gestures import JOINING, joining, reshaped
 from fracture_mapper.commands.live.numbers import UNMEASURED, set_ids_of
 from fracture_mapper.commands.live.reshaping import SAME_FRACTURE
 from fracture_mapper.commands.live.sensitivity import DELETING, automatic, traced_in
+from fracture_mapper.commands.live.working_copy import WorkingCopy
 from fracture_mapper.core.arrays import Flags, Floats, Indices
 from fracture_mapper.geometry.alongside import Alongside
 from fracture_mapper.geometry.clipping import clip
@@ -67,21 +67,21 @@ class Place:
         return self.shape.centroid if is_point else self.shape.interpolate(0.5, normalized=True)
 
 
-def review(desk: Desk, limit: int = _PLACES, extent: list[float] | None = None) -> Answer:
+def review(work: WorkingCopy, limit: int = _PLACES, extent: list[float] | None = None) -> Answer:
     """Of the places in an extent, if one is given. Those elsewhere are only counted."""
-    draft, result = desk.draft, desk.draft.measured(desk.job)
+    draft, result = work.draft, work.draft.measured(work.job)
     seen = set_ids_of(result) != UNMEASURED
     if not seen.any():
         return {"count": 0, "elsewhere": 0, "places": []}
-    lengthy = (*_gaps(desk, result, seen), *_doubtful(draft, seen))
-    found = [*(p for p in lengthy if p.score >= _LEAST_SCORE), *_near_misses(desk, result)]
-    every = sorted(_open(draft, [*found, *_missed(desk)]), key=lambda place: -place.score)
+    lengthy = (*_gaps(work, result, seen), *_doubtful(draft, seen))
+    found = [*(p for p in lengthy if p.score >= _LEAST_SCORE), *_near_misses(work, result)]
+    every = sorted(_open(draft, [*found, *_missed(work)]), key=lambda place: -place.score)
     shapes = draft.frame.to_map(np.array([place.shape for place in every], object))
     places = (
         list(compress(every, shapely.intersects(shapely.box(*extent), shapes))) if extent else every
     )
     # Only the likeliest are worth reading the image for.
-    likely = [_looked_at(desk, place) for place in desk.job.track(places[: 2 * limit], "Reviewing")]
+    likely = [_looked_at(work, place) for place in work.job.track(places[: 2 * limit], "Reviewing")]
     shown = sorted(likely, key=lambda place: -place.score)[:limit]
     counts = {"count": len(places), "elsewhere": len(every) - len(places)}
     return counts | {"places": [_described(draft, place) for place in shown]}
@@ -100,14 +100,14 @@ def _open(draft: Draft, places: list[Place]) -> list[Place]:
     return [place for place, is_closed in zip(places, closed, strict=True) if not is_closed]
 
 
-def _looked_at(desk: Desk, place: Place) -> Place:
+def _looked_at(work: WorkingCopy, place: Place) -> Place:
     """A gap in which something shows is likelier than one of clean rock."""
-    if place.kind != "gap" or not (follower := desk.follower) or not place.shape.length:
+    if place.kind != "gap" or not (follower := work.follower) or not place.shape.length:
         return place
-    gap = desk.draft.frame.to_map(place.shape)
-    if gap not in desk.memory:
-        desk.memory[gap] = follower.evidence(follower.follow(gap, 0))
-    return replace(place, score=place.score * (0.25 + 2 * desk.memory[gap]))
+    gap = work.draft.frame.to_map(place.shape)
+    if gap not in work.memory:
+        work.memory[gap] = follower.evidence(follower.follow(gap, 0))
+    return replace(place, score=place.score * (0.25 + 2 * work.memory[gap]))
 
 
 def _described(draft: Draft, place: Place) -> Answer:
@@ -129,8 +129,8 @@ def _size(draft: Draft, length: float) -> str:
     return f"{number(float(length), 2)} {'m' if draft.frame.scaled else 'px'}"
 
 
-def _gaps(desk: Desk, result: Result, seen: Flags) -> Iterator[Place]:
-    draft = desk.draft
+def _gaps(work: WorkingCopy, result: Result, seen: Flags) -> Iterator[Place]:
+    draft = work.draft
     ends = np.flatnonzero(np.repeat(seen, 2))
     tips = heading(draft.paths, ends, 0)[0]
     tree, fracture = KDTree(tips), np.ma.getdata(result["traces"]["fracture_id"])[ends // 2]
@@ -153,7 +153,7 @@ def _gaps(desk: Desk, result: Result, seen: Flags) -> Iterator[Place]:
                 shapely.LineString(tips[pairs[pair]]),
                 rows,
                 chances[pair] * (draft.paths.lengths[list(rows)].min() + gaps[pair]) / draft.pixel,
-                partial(joining, desk, one, other),
+                partial(joining, work, one, other),
             )
 
 
@@ -197,9 +197,9 @@ def _doubtful(draft: Draft, seen: Flags) -> Iterator[Place]:
         )
 
 
-def _near_misses(desk: Desk, result: Result) -> Iterator[Place]:
+def _near_misses(work: WorkingCopy, result: Result) -> Iterator[Place]:
     """An end that just falls short of a trace, or just passes it."""
-    draft, misses, traces = desk.draft, result["near_misses"], result["traces"]
+    draft, misses, traces = work.draft, result["near_misses"], result["traces"]
     misses = misses.take(misses["kind"] != "overlap")
     fracture = np.ma.filled(traces["fracture_id"], -1)
     for point, miss in zip(draft.frame.to_ground(misses.geometry), misses.rows(), strict=True):
@@ -227,9 +227,9 @@ def _near_misses(desk: Desk, result: Result) -> Iterator[Place]:
             )
 
 
-def _missed(desk: Desk) -> Iterator[Place]:
+def _missed(work: WorkingCopy) -> Iterator[Place]:
     """Fractures in ground that was cover when it was traced, and has been given back since."""
-    draft, follower, value = desk.draft, desk.follower, desk.draft.sensitivity
+    draft, follower, value = work.draft, work.follower, work.draft.sensitivity
     if not follower or value is None:
         return
     freed = polygon_parts(draft.area.unsearched & draft.area.traced)
@@ -238,9 +238,9 @@ def _missed(desk: Desk) -> Iterator[Place]:
         window = follower.window(patch, int(_SHORTEST)) if ground.area > shortest**2 else None
         if window is None:
             continue
-        if (window, value) not in desk.memory:
-            desk.memory[window, value] = traced_in(desk, follower, window, value, cover=False)
-        traced = desk.memory[window, value]
+        if (window, value) not in work.memory:
+            work.memory[window, value] = traced_in(work, follower, window, value, cover=False)
+        traced = work.memory[window, value]
         inside, parent = clip(traced.lines, ground, shortest)
         present = draft.ground[draft.tree.query(ground)]
         lines, piece = Alongside.of(inside, present, SAME_FRACTURE * draft.pixel).apart(shortest)

@@ -8,8 +8,8 @@ import os
 import sqlite3
 from pathlib import Path
 
-from fracture_mapper.commands.live.desk import Desk
 from fracture_mapper.commands.live.draft import NOTES, Answer, Note, with_notes
+from fracture_mapper.commands.live.working_copy import WorkingCopy
 from fracture_mapper.commands.runner import run
 from fracture_mapper.core.errors import InputError, OutputError
 from fracture_mapper.core.job import Job
@@ -22,18 +22,18 @@ from fracture_mapper.results.geopackage import edited_layers
 from fracture_mapper.results.tables import create_layer, database
 
 
-def describe(desk: Desk) -> Answer:
-    saved = desk.saved
+def describe(work: WorkingCopy) -> Answer:
+    saved = work.saved
     result, settings = saved.result, saved.site.settings
     why = "It was analysed with no image"
     if settings.image and not saved.image:
         why = result.missing("image")
     return {
-        "image": saved.image.resolve() if saved.image and desk.follower else None,
+        "image": saved.image.resolve() if saved.image and work.follower else None,
         "why_no_image": None if saved.image else f"{why}, so Trace and Join draw straight lines.",
         "surface": saved.site.frame.surface,
         "pixel": settings.pixel_units,
-        "sensitivity": desk.draft.sensitivity,
+        "sensitivity": work.draft.sensitivity,
         "stale": "sets" not in result or bool(edited_layers(result.path)),
     }
 
@@ -60,22 +60,22 @@ def keep(path: Path, notes: list[Note]) -> None:
         ) from error
 
 
-def save(desk: Desk) -> Answer:
-    path = desk.opened.result
+def save(work: WorkingCopy) -> Answer:
+    path = work.opened.result
     before = saved_state(path)
 
     def finish() -> None:
-        desk.ask_to_finish()
+        work.ask_to_finish()
         if saved_state(path) != before:
             raise OutputError(f"{path.name} was saved again during its analysis; save once more.")
 
-    values = {"lines": path, "output": path, "image": desk.opened.image}
-    run(OPERATIONS["analyse"], values, True, desk.job.progress, finish)
+    values = {"lines": path, "output": path, "image": work.opened.image}
+    run(OPERATIONS["analyse"], values, True, work.job.progress, finish)
     return {}
 
 
-def teach(desk: Desk) -> Answer:
-    draft, saved = desk.draft, desk.saved
+def teach(work: WorkingCopy) -> Answer:
+    draft, saved = work.draft, work.saved
     if not saved.image:
         raise InputError("A model learns from the image, which this result does not have.")
     if any(draft.unsaved.layers.values()):

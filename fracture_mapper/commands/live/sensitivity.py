@@ -15,9 +15,9 @@ from rasterio.windows import Window
 
 from fracture_mapper.analysis.attributes import numbers, unedited
 from fracture_mapper.commands.follower import Follower
-from fracture_mapper.commands.live.desk import Desk
-from fracture_mapper.commands.live.draft import Answer, Draft, Edit, as_text, nothing
+from fracture_mapper.commands.live.draft import Answer, Draft, Edit, as_text, no_edit
 from fracture_mapper.commands.live.reshaping import SAME_FRACTURE
+from fracture_mapper.commands.live.working_copy import WorkingCopy
 from fracture_mapper.commands.tracing import trace_with_trials
 from fracture_mapper.core.arrays import Flags, Floats, Indices, Shapes, ratio, sums
 from fracture_mapper.core.errors import InputError, OptionError
@@ -43,22 +43,22 @@ class Traced:
         return Traced(self.lines[chosen], self.confidence[chosen])
 
 
-def preview(desk: Desk, value: float, extent: list[float]) -> Answer:
-    draft, (follower, now) = desk.draft, _begun(desk, value)
+def preview(work: WorkingCopy, value: float, extent: list[float]) -> Answer:
+    draft, (follower, now) = work.draft, _begun(work, value)
     window = follower.window(shapely.box(*extent), _MARGIN)
     if window is None or value == now:
         return {"add": [], "remove": []}
     if window.width * window.height > _LARGEST_VIEW:
         raise OptionError("The view is too large to preview a sensitivity in; zoom in.")
-    if desk.memory.get("view") != window:
-        desk.memory = {"view": window}
+    if work.memory.get("view") != window:
+        work.memory = {"view": window}
     for done, each in enumerate((now, value)):
-        if each not in desk.memory:
-            with desk.job.part(done / 2, (done + 1) / 2):
-                desk.memory[each] = traced_in(desk, follower, window, each)
+        if each not in work.memory:
+            with work.job.part(done / 2, (done + 1) / 2):
+                work.memory[each] = traced_in(work, follower, window, each)
     (top, bottom), (left, right) = window.toranges()
     within = draft.frame.to_ground(follower.to_map(shapely.box(left, top, right, bottom)))
-    added, removed, _ = _difference(draft, desk.memory[now], desk.memory[value], within)
+    added, removed, _ = _difference(draft, work.memory[now], work.memory[value], within)
     # Most traces are only drawn again a hair apart, which would hide the real changes.
     width, old = SAME_FRACTURE * draft.pixel, draft.ground[removed]
     new = Alongside.of(added.lines, old, width).apart(2 * width)[0]
@@ -66,16 +66,16 @@ def preview(desk: Desk, value: float, extent: list[float]) -> Answer:
     return {"add": list(map(as_text, draft.frame.to_map(new))), "remove": draft.fids[lost]}
 
 
-def apply(desk: Desk, value: float) -> Answer:
-    draft, (follower, now) = desk.draft, _begun(desk, value)
+def apply(work: WorkingCopy, value: float) -> Answer:
+    draft, (follower, now) = work.draft, _begun(work, value)
     if value == now:
-        return nothing(f"The map has a sensitivity of {now:g} already.")
+        return no_edit(f"The map has a sensitivity of {now:g} already.")
     raster, whole = follower.probability, Window(0, 0, follower.grid.width, follower.grid.height)
-    with desk.job.part(0.0, 0.5):
-        before = traced_in(desk, follower, whole, now)
-    with desk.job.part(0.5, 0.95):
+    with work.job.part(0.0, 0.5):
+        before = traced_in(work, follower, whole, now)
+    with work.job.part(0.5, 0.95):
         path = draft.saved.result.path
-        found, trials = trace_with_trials(desk.job, path, raster, value, _min_length(draft))
+        found, trials = trace_with_trials(work.job, path, raster, value, _min_length(draft))
     after = _on_ground(draft, follower, whole, found)
     added, removed, erased = _difference(draft, before, after, None)
     edit, lines = Edit(f"Sensitivity {value:g}"), draft.frame.to_map(added.lines)
@@ -89,11 +89,11 @@ def apply(desk: Desk, value: float) -> Answer:
 
 
 def traced_in(
-    desk: Desk, follower: Follower, window: Window, value: float, cover: bool = True
+    work: WorkingCopy, follower: Follower, window: Window, value: float, cover: bool = True
 ) -> Traced:
     raster = follower.probability.part(window, cover)
-    found = trace_raster(desk.job, raster, value, _min_length(desk.draft))
-    return _on_ground(desk.draft, follower, window, found)
+    found = trace_raster(work.job, raster, value, _min_length(work.draft))
+    return _on_ground(work.draft, follower, window, found)
 
 
 def automatic(draft: Draft) -> Flags:
@@ -105,8 +105,8 @@ def automatic(draft: Draft) -> Flags:
     return np.asarray(own & ~draft.has_users_values)
 
 
-def _begun(desk: Desk, value: float) -> tuple[Follower, float]:
-    follower, now = desk.follower, desk.draft.sensitivity
+def _begun(work: WorkingCopy, value: float) -> tuple[Follower, float]:
+    follower, now = work.follower, work.draft.sensitivity
     if not follower or now is None:
         raise InputError("A sensitivity needs traces that a model mapped, and their image.")
     if not 0 <= value <= 1:

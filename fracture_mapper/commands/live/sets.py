@@ -13,9 +13,9 @@ import numpy as np
 import shapely
 
 from fracture_mapper.analysis.attributes import numbers
-from fracture_mapper.commands.live.desk import Desk
-from fracture_mapper.commands.live.draft import Answer, Draft, Edit, nothing
+from fracture_mapper.commands.live.draft import Answer, Draft, Edit, no_edit
 from fracture_mapper.commands.live.numbers import set_ids_of
+from fracture_mapper.commands.live.working_copy import WorkingCopy
 from fracture_mapper.core.errors import OptionError
 from fracture_mapper.core.layers import Row
 from fracture_mapper.results.typed import COLOUR, MARK, marks_of
@@ -26,16 +26,16 @@ _SAME_SET = 0.8
 _MOST_SETS = 99
 
 
-def describe(desk: Desk, set_id: int, **given: str | None) -> Answer:
+def describe(work: WorkingCopy, set_id: int, **given: str | None) -> Answer:
     """Give a set a `name` or a `colour`, or with None take it away."""
     values: Row = {name: " ".join((text or "").split()) or None for name, text in given.items()}
     if (colour := values.get("colour")) and not COLOUR.fullmatch(colour):
         raise OptionError(f"{colour!r} is not a colour; give one such as #0072b2.")
     edit = Edit("Rename a set" if "name" in values else "Recolour a set")
-    if not (any(values.values()) or values.keys() & desk.draft.typed.sets.get(set_id, {}).keys()):
+    if not (any(values.values()) or values.keys() & work.draft.typed.sets.get(set_id, {}).keys()):
         return edit.answer()
-    number = _stored_number(desk, set_id, edit)
-    if stored := _set_rows(desk.draft, [number]):
+    number = _stored_number(work, set_id, edit)
+    if stored := _set_rows(work.draft, [number]):
         fid, row = stored[0]
         edit.write("sets", fid, _typed(row, values))
     else:
@@ -43,18 +43,18 @@ def describe(desk: Desk, set_id: int, **given: str | None) -> Answer:
     return edit.answer()
 
 
-def merge(desk: Desk, set_ids: list[int]) -> Answer:
+def merge(work: WorkingCopy, set_ids: list[int]) -> Answer:
     """The first that has traces takes in the others, with their readings."""
-    draft, edit, result = desk.draft, Edit("Merge sets"), desk.draft.measured(desk.job)
+    draft, edit, result = work.draft, Edit("Merge sets"), work.draft.measured(work.job)
     now = set_ids_of(result)
     first, *others = sorted(dict.fromkeys(set_ids), key=lambda n: (not n, n not in now))
     if not others:
-        return nothing("Choose two sets or more to merge.")
+        return no_edit("Choose two sets or more to merge.")
     if np.isin(numbers(result.facets, "set_id"), others).any():
-        return nothing("Exposed faces show that set, and would bring it back; delete them first.")
-    number = _stored_number(desk, first, edit)
+        return no_edit("Exposed faces show that set, and would bring it back; delete them first.")
+    number = _stored_number(work, first, edit)
     if first not in now and first not in _held(draft):  # in the file, traces may have its number
-        number = _new_number(desk) if first in numbers(draft.traces, "set_id") else first
+        number = _new_number(work) if first in numbers(draft.traces, "set_id") else first
     if "readings" in result:
         # Its own too, which might no longer fit its traces.
         for fid in draft.reading_fids[np.isin(numbers(result["readings"], "set_id"), set_ids)]:
@@ -67,25 +67,25 @@ def merge(desk: Desk, set_ids: list[int]) -> Answer:
     return edit.answer()
 
 
-def move(desk: Desk, fids: list[int], set_id: int | str | None) -> Answer:
-    draft, edit = desk.draft, Edit("Move traces to a set")
+def move(work: WorkingCopy, fids: list[int], set_id: int | str | None) -> Answer:
+    draft, edit = work.draft, Edit("Move traces to a set")
     rows = np.flatnonzero(np.isin(draft.fids, fids))
     if not len(rows):
-        return nothing("Select the traces to move first.")
+        return no_edit("Select the traces to move first.")
     if set_id is None:
         typed = np.isfinite(draft.typed.column("set_id", len(draft.fids)))
         _type_sets(draft, edit, rows[typed[rows]], None)
     elif set_id == "new":
-        _type_sets(draft, edit, rows, _new_number(desk))
+        _type_sets(draft, edit, rows, _new_number(work))
     else:
-        _type_sets(draft, edit, rows, _stored_number(desk, int(set_id), edit))
+        _type_sets(draft, edit, rows, _stored_number(work, int(set_id), edit))
     return edit.answer("The analysis already decides the set of those traces.")
 
 
-def _stored_number(desk: Desk, set_id: int, edit: Edit) -> int:
+def _stored_number(work: WorkingCopy, set_id: int, edit: Edit) -> int:
     """By which a typed value finds this set. If it has none, the edit ties its traces to one."""
-    draft = desk.draft
-    result, typed = draft.measured(desk.job), draft.typed.column("set_id", len(draft.fids))
+    draft = work.draft
+    result, typed = draft.measured(work.job), draft.typed.column("set_id", len(draft.fids))
     held = _held(draft)
     if set_id and set_id not in result["sets"]["set_id"].tolist():
         raise OptionError("That set has gone with the last edit; choose it again.")
@@ -98,7 +98,7 @@ def _stored_number(desk: Desk, set_id: int, edit: Edit) -> int:
         shared = lengths[own & (stored == number)].sum()
         if shared > _SAME_SET * max(lengths[own].sum(), lengths[stored == number].sum()):
             return int(number)
-    number = _new_number(desk)
+    number = _new_number(work)
     _type_sets(draft, edit, np.flatnonzero(now == set_id), number)
     return number
 
@@ -109,9 +109,9 @@ def _held(draft: Draft) -> set[int]:
     return {0, *draft.typed.sets, *typed, *draft.site.sets_of_moved_readings}
 
 
-def _new_number(desk: Desk) -> int:
-    draft = desk.draft
-    layers = draft.traces, draft.layer("sets")[0], draft.measured(desk.job)["sets"]
+def _new_number(work: WorkingCopy) -> int:
+    draft = work.draft
+    layers = draft.traces, draft.layer("sets")[0], draft.measured(work.job)["sets"]
     taken = np.concatenate([numbers(layer, "set_id") for layer in layers])
     free = np.setdiff1d(np.arange(1, _MOST_SETS + 1), taken)
     if not len(free):

@@ -58,7 +58,7 @@ def principal_axis(points: Floats, weights: Floats | None = None) -> tuple[Float
     return np.average(points, axis=0, weights=weights), np.linalg.eigh(spread)[1][:, 1]
 
 
-def met(lines: list[Segment], tolerance: float) -> list[Segment]:
+def meeting_at_crossings(lines: list[Segment], tolerance: float) -> list[Segment]:
     """Each end that lies in another segment's fracture, moved to where their lines cross."""
     if not lines:
         return []

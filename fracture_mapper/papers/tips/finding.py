@@ -7,17 +7,15 @@ the edge of the image and the edge of nodata have no tip.
 
 from __future__ import annotations
 
-from pathlib import Path
-
 import numpy as np
 import shapely
 from scipy.spatial import KDTree
 
 from fracture_mapper.core.arrays import Flags
-from fracture_mapper.core.job import Job
+from fracture_mapper.core.progress import Progress
 from fracture_mapper.geometry.footprint import footprint
 from fracture_mapper.geometry.vectors import unit
-from fracture_mapper.io.probability import Probability, open_probability
+from fracture_mapper.io.probability import Probability
 from fracture_mapper.papers.tips.cracks import Cracks
 from fracture_mapper.tracing.bodies import Bodies
 from fracture_mapper.tracing.branches import read_graph
@@ -35,20 +33,20 @@ _EDGE_PX = 1.0
 _BREAK_PX = 5.0  # two ends that face each other this closely are one crack, faintly marked
 
 
-def read_cracks(job: Job, path: Path, threshold: float | None, min_length: float) -> Cracks:
-    with open_probability(path) as raster:
-        threshold = threshold or raster.threshold
-        with job.part(0, 0.1):
-            area = footprint(job, raster.grid, raster.valid)
-        with job.part(0.1, 0.9):
-            graph, broken = read_graph(job, raster, _FLOOR_SHARE * threshold, BLOCK)
-        if not broken.is_empty:
-            job.warn(f"Parts of {path.name} are too wide or too tangled to be cracks with tips.")
-        graph = _pruned(cleaned(graph), threshold, min_length)
-        if not len(graph.branches):
-            return Cracks(np.empty(0, object), np.empty((0, 2)), np.empty((0, 2)))
-        with job.part(0.9, 1):
-            return _with_tips(job, raster, graph, shapely.transform(area, raster.grid.to_pixels))
+def find_cracks(
+    progress: Progress, raster: Probability, name: str, threshold: float, min_length: float
+) -> Cracks:
+    with progress.part(0, 0.1):
+        area = footprint(progress, raster.grid, raster.valid)
+    with progress.part(0.1, 0.9):
+        graph, broken = read_graph(progress, raster, _FLOOR_SHARE * threshold, BLOCK)
+    if not broken.is_empty:
+        progress.warn(f"Parts of {name} are too wide or too tangled to be cracks with tips.")
+    graph = _pruned(cleaned(graph), threshold, min_length)
+    if not len(graph.branches):
+        return Cracks(np.empty(0, object), np.empty((0, 2)), np.empty((0, 2)))
+    with progress.part(0.9, 1):
+        return _with_tips(progress, raster, graph, shapely.transform(area, raster.grid.to_pixels))
 
 
 def _pruned(graph: Graph, threshold: float, min_length: float) -> Graph:
@@ -75,7 +73,9 @@ def _stubs(graph: Graph, threshold: float, min_length: float) -> Flags:
     return np.asarray((short | faint).reshape(-1, 2).any(axis=1))
 
 
-def _with_tips(job: Job, raster: Probability, graph: Graph, outline: shapely.Geometry) -> Cracks:
+def _with_tips(
+    progress: Progress, raster: Probability, graph: Graph, outline: shapely.Geometry
+) -> Cracks:
     """Carry each dead end out to where its crack stops, which thinning falls short of."""
     curves = graph.branches.smoothed(2)
     ends = np.flatnonzero(graph.degree == 1)
@@ -90,7 +90,7 @@ def _with_tips(job: Job, raster: Probability, graph: Graph, outline: shapely.Geo
     inwards = inwards.cut(
         numbers, np.minimum(_HOOK_WIDTHS * widths, inwards.lengths / 2), inwards.lengths
     )
-    rays = cast_rays(job, raster, Bodies.loose(inwards, widths), BLOCK)
+    rays = cast_rays(progress, raster, Bodies.loose(inwards, widths), BLOCK)
     tips = rays.at(2 * numbers, rays.tip[::2])
     headings = unit(rays.start[::2] - inwards.at(numbers, _ARM_PX + widths)[:, XY])
     links = np.asarray(shapely.linestrings(np.stack([starts, tips], axis=1)))

@@ -23,7 +23,7 @@ from fracture_mapper.core.progress import Progress
 from fracture_mapper.geometry.vectors import norm
 from fracture_mapper.surfaces.cameras.features import reduction
 from fracture_mapper.surfaces.cameras.scene import Lens
-from fracture_mapper.surfaces.cameras.ties import Tied
+from fracture_mapper.surfaces.cameras.ties import TiedScene
 
 _POSE, _OPTICS = 6, 8
 _MOST_STEPS = 30
@@ -39,7 +39,7 @@ _DISTORTION = (0.2, 0.2, 0.002, 0.002, 0.1)
 
 
 @dataclass(frozen=True)
-class Knowledge:
+class Priors:
     """What is known besides the ties. Each error is a standard deviation."""
 
     focals: Floats  # of each lens by its tags, in pixels, or NaN
@@ -56,11 +56,11 @@ def camera_columns(numbers: Indices) -> Indices:
     return _POSE * numbers[:, None] + np.arange(3, 6)
 
 
-def mark_columns(tied: Tied) -> Indices:
+def mark_columns(tied: TiedScene) -> Indices:
     return _before_points(tied) + np.arange(3 * tied.marked).reshape(-1, 3)
 
 
-def values(tied: Tied) -> Floats:
+def values(tied: TiedScene) -> Floats:
     """Of the unknowns, less the tie points. Turns count from where the cameras look now."""
     cameras = tied.scene.cameras
     poses = [(0, 0, 0, *camera.position) for camera in cameras]
@@ -69,9 +69,9 @@ def values(tied: Tied) -> Floats:
     return np.concatenate([np.ravel(poses), np.ravel(optics), marked.ravel()])
 
 
-def adjust(progress: Progress, tied: Tied, knowledge: Knowledge) -> Tied:
+def adjust(progress: Progress, tied: TiedScene, priors: Priors) -> TiedScene:
     for _ in progress.track(range(_MOST_STEPS), "Adjusting the cameras"):
-        matrix, pull, of_points, following = _equations(tied, knowledge)
+        matrix, pull, of_points, following = _equations(tied, priors)
         step = _solved(matrix, pull)
         share = _safe_share(tied, step)
         tied = _stepped(tied, share * step, share * (of_points + following @ step))
@@ -81,13 +81,13 @@ def adjust(progress: Progress, tied: Tied, knowledge: Knowledge) -> Tied:
     return tied
 
 
-def covariance(tied: Tied, knowledge: Knowledge) -> Floats:
+def covariance(tied: TiedScene, priors: Priors) -> Floats:
     """Of the unknowns that `values` lists."""
-    matrix = _equations(tied, knowledge)[0]
+    matrix = _equations(tied, priors)[0]
     return _solved(matrix, np.eye(len(matrix)))
 
 
-def widened_by_tags(tied: Tied, focals: Floats, variances: Floats) -> Floats:
+def widened_by_tags(tied: TiedScene, focals: Floats, variances: Floats) -> Floats:
     """A focal length that is over two deviations from its tag is that much less sure.
 
     Parallel views say so little of it that errors which the ties share can pull it far away.
@@ -101,22 +101,22 @@ def widened_by_tags(tied: Tied, focals: Floats, variances: Floats) -> Floats:
     return variances
 
 
-def response(tied: Tied) -> Any:
+def response(tied: TiedScene) -> Any:
     """The sparse matrix from a step of the cameras and lenses to that of the points they see."""
     slopes = _slopes(tied)
     ours, theirs = slopes[:, : _before_points(tied)], slopes[:, _before_points(tied) :]
     return -_inverse_of_blocks(theirs) @ (theirs.T @ ours)
 
 
-def _lenses(tied: Tied) -> list[Lens]:
+def _lenses(tied: TiedScene) -> list[Lens]:
     return [tied.scene.cameras[n].lens for n in np.unique(tied.lenses, return_index=True)[1]]
 
 
-def _before_points(tied: Tied) -> int:
+def _before_points(tied: TiedScene) -> int:
     return _POSE * len(tied.lenses) + _OPTICS * (int(tied.lenses.max()) + 1)
 
 
-def _slopes(tied: Tied) -> Any:
+def _slopes(tied: TiedScene) -> Any:
     """The sparse matrix of how each tie's column and row move with each unknown."""
     scene, still, slopes, columns = tied.scene, np.zeros(3), [], []
     for number, (camera, seen) in enumerate(zip(scene.cameras, scene.seen, strict=True)):
@@ -145,7 +145,7 @@ def _inverse_of_blocks(slopes: Any) -> Any:
     return normal.tocsr()
 
 
-def _equations(tied: Tied, knowledge: Knowledge) -> tuple[Floats, Floats, Floats, Any]:
+def _equations(tied: TiedScene, priors: Priors) -> tuple[Floats, Floats, Floats, Any]:
     """The normal matrix and its right side; then the tie points' own step, and how they follow."""
     scene = tied.scene
     misses, point = np.concatenate(tied.misses()), np.concatenate(scene.seen)
@@ -153,7 +153,7 @@ def _equations(tied: Tied, knowledge: Knowledge) -> tuple[Floats, Floats, Floats
     pixel = np.repeat(sizes, [len(seen) for seen in scene.seen])
     lengths = norm(misses) / pixel
     usual = max(_TIE_MISSES * float(np.median(lengths)), _FINEST_TIE)
-    errors = knowledge.slack * np.sqrt(usual * np.maximum(lengths, usual))  # Huber's weights
+    errors = priors.slack * np.sqrt(usual * np.maximum(lengths, usual))  # Huber's weights
     errors[point < tied.marked] = max(_MARK_ERROR, usual)
     weights = np.repeat(1 / (errors * pixel), 2)
     slopes, misses = sparse.diags_array(weights) @ _slopes(tied), weights * misses.ravel()
@@ -161,28 +161,28 @@ def _equations(tied: Tied, knowledge: Knowledge) -> tuple[Floats, Floats, Floats
     ours, theirs = slopes[:, :kept], slopes[:, kept:]
     inverse, shared = _inverse_of_blocks(theirs), theirs.T @ ours
     following, of_points = -inverse @ shared, inverse @ (theirs.T @ misses)
-    matrix, pull = _known_equations(tied, knowledge)
+    matrix, pull = _known_equations(tied, priors)
     matrix += (ours.T @ ours + shared.T @ following).toarray()
     return matrix, pull + ours.T @ misses - shared.T @ of_points, of_points, following
 
 
-def _known_equations(tied: Tied, knowledge: Knowledge) -> tuple[Floats, Floats]:
+def _known_equations(tied: TiedScene, priors: Priors) -> tuple[Floats, Floats]:
     cameras, now = tied.scene.cameras, values(tied)
     poses, expected, errors = _POSE * len(cameras), now.copy(), np.full(len(now), math.inf)
     # What nothing else fixes stays where it is, to within a radian and the size of the scene.
     size = tied.scene.points.std(axis=0).sum()
     errors[:poses] = np.tile([1, 1, 1, size, size, size], len(cameras)) * math.sqrt(len(cameras))
-    for number, (lens, focal) in enumerate(zip(_lenses(tied), knowledge.focals, strict=True)):
+    for number, (lens, focal) in enumerate(zip(_lenses(tied), priors.focals, strict=True)):
         own = slice(poses + _OPTICS * number, poses + _OPTICS * (number + 1))
         focal, share = (focal, _TAGGED_FOCAL) if focal > 0 else (lens.focal, _UNTAGGED_FOCAL)
         expected[own] = focal, (lens.width - 1) / 2, (lens.height - 1) / 2, 0, 0, 0, 0, 0
         errors[own] = share * focal, _CENTRE * lens.width, _CENTRE * lens.width, *_DISTORTION
-    if knowledge.columns is not None:
-        expected[knowledge.columns], errors[knowledge.columns] = knowledge.places, knowledge.errors
+    if priors.columns is not None:
+        expected[priors.columns], errors[priors.columns] = priors.places, priors.errors
     matrix, pull = np.diag(errors**-2.0), (expected - now) * errors**-2.0
-    if knowledge.zeniths is not None:
-        weight = 1 / (len(cameras) * knowledge.zenith_error**2)
-        for number, (camera, zenith) in enumerate(zip(cameras, knowledge.zeniths, strict=True)):
+    if priors.zeniths is not None:
+        weight = 1 / (len(cameras) * priors.zenith_error**2)
+        for number, (camera, zenith) in enumerate(zip(cameras, priors.zeniths, strict=True)):
             turn, up = slice(_POSE * number, _POSE * number + 3), camera.rotation[:, 2]
             matrix[turn, turn] += weight * (np.eye(3) - np.outer(up, up))
             pull[turn] += weight * np.cross(up, zenith)
@@ -195,7 +195,7 @@ def _solved(matrix: Floats, right: Floats) -> Floats:
     return np.asarray(scale * solve(matrix * np.outer(scale, scale), (scale * right.T).T).T).T
 
 
-def _safe_share(tied: Tied, step: Floats) -> float:
+def _safe_share(tied: TiedScene, step: Floats) -> float:
     """Of a step, so that the slopes still hold at its end."""
     poses, optics, _ = np.split(step, [_POSE * len(tied.lenses), _before_points(tied)])
     zooms = optics[::_OPTICS] / [lens.focal for lens in _lenses(tied)]
@@ -203,7 +203,7 @@ def _safe_share(tied: Tied, step: Floats) -> float:
     return _LONGEST_STEP / max(float(largest), _LONGEST_STEP)
 
 
-def _stepped(tied: Tied, step: Floats, of_points: Floats) -> Tied:
+def _stepped(tied: TiedScene, step: Floats, of_points: Floats) -> TiedScene:
     scene, new = tied.scene, values(tied) + step
     poses, optics, marked = np.split(new, [_POSE * len(scene.cameras), _before_points(tied)])
     lenses = [

@@ -25,7 +25,7 @@ from fracture_mapper.io.photos import FEWEST_PHOTOS, Photo
 from fracture_mapper.surfaces.cameras.features import find_features, match, reduction
 from fracture_mapper.surfaces.cameras.pairs import likeness, link
 from fracture_mapper.surfaces.cameras.scene import Camera, Lens, PhotoScene
-from fracture_mapper.surfaces.cameras.ties import Tied
+from fracture_mapper.surfaces.cameras.ties import TiedScene
 
 Pair = tuple[int, int]
 
@@ -194,7 +194,7 @@ def _as_arrays(model: Any) -> tuple[Column, ...]:
     )
 
 
-def as_tied(arrays: tuple[Column, ...], photos: Sequence[Photo], lenses: Indices) -> Tied:
+def as_tied(arrays: tuple[Column, ...], photos: Sequence[Photo], lenses: Indices) -> TiedScene:
     numbers, poses, optics, points, counts, seen, pixels = arrays
     cameras = tuple(
         _camera(photos[number], pose, params)
@@ -204,7 +204,7 @@ def as_tied(arrays: tuple[Column, ...], photos: Sequence[Photo], lenses: Indices
     scene = PhotoScene(cameras, points, tuple(np.split(seen, cuts)))
     groups = np.unique(lenses[numbers], return_inverse=True)[1]
     sizes = np.repeat([reduction(photos[number].size) for number in numbers], counts)
-    tied = Tied(scene, tuple(np.split(pixels * sizes[:, None] - _HALF, cuts)), groups)
+    tied = TiedScene(scene, tuple(np.split(pixels * sizes[:, None] - _HALF, cuts)), groups)
     return tied.only(tied.views() > 1)
 
 

@@ -36,7 +36,7 @@ def find_features(photo: Photo) -> tuple[Floats, Column]:
     return (facts[kept, 1:3] + 0.5) * photo.size / (width, height) - 0.5, descriptions[kept]
 
 
-def rooted(descriptions: Column) -> Floats:
+def root_sift(descriptions: Column) -> Floats:
     """Unit vectors that compare better (RootSIFT; Arandjelovic and Zisserman 2012)."""
     values = descriptions.astype(np.float32)
     return np.asarray(np.sqrt(values / np.maximum(values.sum(axis=1, keepdims=True), 1)))
@@ -46,7 +46,7 @@ def match(first: Column, second: Column) -> Indices:
     """Pairs of features that are alike, and like no other. None is in two pairs."""
     if min(len(first), len(second)) < 2:
         return np.zeros((0, 2), np.uint32)
-    ours, theirs, found = rooted(first), rooted(second), []
+    ours, theirs, found = root_sift(first), root_sift(second), []
     for start in range(0, len(ours), 1000):
         likeness = ours[start : start + 1000] @ theirs.T
         rows, best = np.arange(len(likeness)), likeness.argmax(axis=1)

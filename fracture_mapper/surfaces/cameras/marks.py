@@ -17,7 +17,7 @@ from fracture_mapper.geometry.vectors import norm, unit
 from fracture_mapper.io.control import KnownPlace
 from fracture_mapper.io.photos import Photo
 from fracture_mapper.surfaces.cameras.scene import Camera
-from fracture_mapper.surfaces.cameras.ties import Tied
+from fracture_mapper.surfaces.cameras.ties import TiedScene
 
 Marks = list[tuple[Camera, Floats]]
 
@@ -27,8 +27,8 @@ _MOST_PAIRS = 100
 
 
 def with_marks(
-    progress: Progress, tied: Tied, known: Sequence[KnownPlace], photos: Mapping[Path, Photo]
-) -> tuple[Tied, list[KnownPlace]]:
+    progress: Progress, tied: TiedScene, known: Sequence[KnownPlace], photos: Mapping[Path, Photo]
+) -> tuple[TiedScene, list[KnownPlace]]:
     """The scene with the control points that can be found in it, and which those are."""
     scene = tied.scene
     cameras = {camera.photo: camera for camera in scene.cameras}
@@ -62,7 +62,7 @@ def with_marks(
         pixels.append(np.vstack([*here.values(), tie_pixels]))
     points = np.vstack([*(_crossing(own) for _, own in found), scene.points])
     scene = replace(scene, points=points, seen=tuple(seen))
-    return Tied(scene, tuple(pixels), tied.lenses, len(found)), [point for point, _ in found]
+    return TiedScene(scene, tuple(pixels), tied.lenses, len(found)), [point for point, _ in found]
 
 
 def _as_stored(pixel: tuple[float, float], photo: Photo) -> Floats:

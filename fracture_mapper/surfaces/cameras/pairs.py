@@ -12,7 +12,7 @@ import numpy as np
 
 from fracture_mapper.core.arrays import Column, Floats, Indices, components
 from fracture_mapper.core.progress import Progress
-from fracture_mapper.surfaces.cameras.features import rooted
+from fracture_mapper.surfaces.cameras.features import root_sift
 
 _VOTERS = 1500  # of each photo's features
 _NEIGHBOURS = 8
@@ -28,7 +28,7 @@ def likeness(progress: Progress, descriptions: Sequence[Column]) -> Floats:
     All are looked up in one forest of trees. A vote is by how much nearer a feature's neighbour is
     than the last of its neighbours, which stands for chance.
     """
-    voters = [rooted(own[:_VOTERS]) for own in descriptions]
+    voters = [root_sift(own[:_VOTERS]) for own in descriptions]
     photo = np.repeat(np.arange(len(voters)), [len(own) for own in voters])
     votes = np.zeros((len(voters), len(voters)))
     if len(photo) <= _NEIGHBOURS:

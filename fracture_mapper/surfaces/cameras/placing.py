@@ -18,7 +18,7 @@ from fracture_mapper.geometry.vectors import norm, unit
 from fracture_mapper.io.control import FEWEST_PLACES, Control
 from fracture_mapper.io.photos import Photo
 from fracture_mapper.surfaces.cameras.adjustment import (
-    Knowledge,
+    Priors,
     adjust,
     camera_columns,
     covariance,
@@ -35,7 +35,7 @@ from fracture_mapper.surfaces.cameras.fitting import (
 )
 from fracture_mapper.surfaces.cameras.marks import with_marks
 from fracture_mapper.surfaces.cameras.scene import PhotoScene
-from fracture_mapper.surfaces.cameras.ties import Tied
+from fracture_mapper.surfaces.cameras.ties import TiedScene
 from fracture_mapper.surfaces.cameras.uncertainty import Uncertainty, uncertainty
 
 # Past these there are no metres, or no dips. A good compass reading is within 5° and 10°.
@@ -74,7 +74,7 @@ class Placement:
 
 
 def place(
-    progress: Progress, tied: Tied, photos: Sequence[Photo], control: Control | None
+    progress: Progress, tied: TiedScene, photos: Sequence[Photo], control: Control | None
 ) -> Placement:
     by_path = {photo.path: photo for photo in photos}
     focals = np.full(tied.lenses.max() + 1, math.nan)
@@ -82,9 +82,7 @@ def place(
         photo = by_path[camera.photo]
         focals[lens] = (photo.tags.focal or math.nan) * math.hypot(*photo.size)
     with progress.part(0.0, 0.5):
-        tied = adjust(
-            progress, _upright(tied.without_strays().thinned(), by_path), Knowledge(focals)
-        )
+        tied = adjust(progress, _upright(tied.without_strays().thinned(), by_path), Priors(focals))
     with progress.part(0.5, 1.0):
         placement = control and _controlled(progress, tied, by_path, focals, control)
     if not placement and control and control.source:
@@ -119,7 +117,7 @@ def _gimbal_zenith(scene: PhotoScene, photos: Mapping[Path, Photo]) -> Floats | 
     return unit(zeniths[agree].mean(axis=0)) if agree.mean() > 0.6 else None
 
 
-def _upright(tied: Tied, photos: Mapping[Path, Photo]) -> Tied:
+def _upright(tied: TiedScene, photos: Mapping[Path, Photo]) -> TiedScene:
     scene = tied.scene
     zenith = _gimbal_zenith(scene, photos)
     turn = levelling(_guessed_zenith(scene, photos) if zenith is None else zenith)
@@ -129,7 +127,11 @@ def _upright(tied: Tied, photos: Mapping[Path, Photo]) -> Tied:
 
 
 def _controlled(
-    progress: Progress, tied: Tied, photos: Mapping[Path, Photo], focals: Floats, control: Control
+    progress: Progress,
+    tied: TiedScene,
+    photos: Mapping[Path, Photo],
+    focals: Floats,
+    control: Control,
 ) -> Placement | None:
     """None if the control gives no scale."""
     numbers = {camera.photo: number for number, camera in enumerate(tied.scene.cameras)}
@@ -153,7 +155,7 @@ def _controlled(
     rows, misfits = np.ix_(columns.ravel(), columns.ravel()), {}
     with progress.part(0.0, 0.3):
         for slack in progress.track(_SLACKS, "Weighing the known places"):
-            give = covariance(tied, Knowledge(focals, slack))[rows]
+            give = covariance(tied, Priors(focals, slack))[rows]
             misfits[slack] = Misfits.of(steps, give, stated, size)
     with progress.part(0.3, 0.4):
         kept = misfits[_USUAL_SLACK].without_blunders(progress, kept)
@@ -170,10 +172,10 @@ def _controlled(
     if np.sum(errors[:, 0] ** -2.0) * spread(places[kept]) ** 2 < _CLEAR:
         return None  # and adjusting to it might not settle
 
-    knowledge = Knowledge(focals, slack, columns[kept], places[kept], errors, zeniths, zenith_error)
+    priors = Priors(focals, slack, columns[kept], places[kept], errors, zeniths, zenith_error)
     with progress.part(0.4, 1.0):
-        tied = adjust(progress, tied, knowledge)
-    doubt = uncertainty(tied, widened_by_tags(tied, focals, covariance(tied, knowledge)))
+        tied = adjust(progress, tied, priors)
+    doubt = uncertainty(tied, widened_by_tags(tied, focals, covariance(tied, priors)))
     if doubt.scale_pct > MOST_UNCERTAIN.scale_pct:
         return None
     names = [own.name for own in known]
@@ -195,8 +197,12 @@ def _with_drift(errors: Floats) -> Floats:
 
 
 def _fitted(
-    progress: Progress, tied: Tied, photos: Mapping[Path, Photo], columns: Indices, places: Floats
-) -> tuple[Tied, Floats, float]:
+    progress: Progress,
+    tied: TiedScene,
+    photos: Mapping[Path, Photo],
+    columns: Indices,
+    places: Floats,
+) -> tuple[TiedScene, Floats, float]:
     """The scene moved onto the places; and which way is up for each camera, with its error."""
     ours = values(tied)[columns]
     squares = np.sum(similarity(ours, places).misses(ours, places) ** 2)
@@ -222,7 +228,7 @@ def _fitted(
 def _check_handedness(
     progress: Progress,
     source: Path,
-    tied: Tied,
+    tied: TiedScene,
     photos: Mapping[Path, Photo],
     ours: Floats,
     places: Floats,

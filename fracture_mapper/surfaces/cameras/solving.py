@@ -17,8 +17,8 @@ from fracture_mapper.geometry.vectors import norm
 from fracture_mapper.io.checkpoints import Checkpoints, digest
 from fracture_mapper.io.photos import FEWEST_PHOTOS, Photo
 from fracture_mapper.surfaces.cameras import colmap
-from fracture_mapper.surfaces.cameras.adjustment import Knowledge, adjust
-from fracture_mapper.surfaces.cameras.ties import Tied
+from fracture_mapper.surfaces.cameras.adjustment import Priors, adjust
+from fracture_mapper.surfaces.cameras.ties import TiedScene
 
 _LEAST_PARALLAX_DEG = 2.0  # a step of a thirtieth of the distance
 # In trials, needless lenses changed the miss by 1%, and needed ones more than halved it.
@@ -27,7 +27,7 @@ _ALIKE, _FAR_BETTER = 0.1, 0.75
 
 def solve(
     progress: Progress, folder: Path, photos: Sequence[Photo], saved: Checkpoints, scratch: Path
-) -> Tied:
+) -> TiedScene:
     """The largest group of photos that connect, which must be at least half of them."""
     kinds = [repr((photo.size, photo.tags.lens)) for photo in photos]
     with progress.part(0.0, 0.9):
@@ -50,9 +50,9 @@ def solve(
     return tied
 
 
-def _miss(progress: Progress, tied: Tied) -> float:
+def _miss(progress: Progress, tied: TiedScene) -> float:
     """The median, at the best fit."""
-    unknown = Knowledge(np.full(tied.lenses.max() + 1, math.nan))
+    unknown = Priors(np.full(tied.lenses.max() + 1, math.nan))
     best = adjust(progress, tied.without_strays().thinned(), unknown)
     return float(np.median(norm(np.concatenate(best.misses()))))
 
@@ -64,7 +64,7 @@ def _solved(
     kinds: list[str],
     saved: Checkpoints,
     scratch: Path,
-) -> Tied:
+) -> TiedScene:
     """Photos of one kind share a lens."""
     lenses = np.unique(kinds, return_inverse=True)[1]
 

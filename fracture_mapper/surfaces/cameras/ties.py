@@ -16,7 +16,7 @@ _LEAST_PARALLAX_DEG = 1.0
 
 
 @dataclass(frozen=True)
-class Tied:
+class TiedScene:
     """A scene with its evidence."""
 
     scene: PhotoScene
@@ -42,15 +42,15 @@ class Tied:
         total = np.column_stack([sums(point, part, scene.points) for part in rays.T])
         return np.asarray(np.degrees(2 * np.arccos(np.minimum(norm(total) / self.views(), 1))))
 
-    def only(self, kept: Flags) -> Tied:
+    def only(self, kept: Flags) -> TiedScene:
         """With some of the points."""
         scene, numbers = self.scene, np.cumsum(kept) - 1
         seen = tuple(numbers[own[kept[own]]] for own in scene.seen)
         pixels = tuple(at[kept[own]] for at, own in zip(self.pixels, scene.seen, strict=True))
         scene = replace(scene, points=scene.points[kept], seen=seen)
-        return Tied(scene, pixels, self.lenses, int(kept[: self.marked].sum()))
+        return TiedScene(scene, pixels, self.lenses, int(kept[: self.marked].sum()))
 
-    def without_strays(self) -> Tied:
+    def without_strays(self) -> TiedScene:
         """Less the tie points that are false matches, or whose distance is hardly known."""
         scene, misses = self.scene, norm(np.concatenate(self.misses()))
         views = zip(scene.cameras, scene.seen, strict=True)
@@ -61,7 +61,7 @@ class Tied:
         kept[: self.marked] = True
         return self.only(kept)
 
-    def thinned(self) -> Tied:
+    def thinned(self) -> TiedScene:
         """With the most seen points in each part of each photo."""
         scene, views = self.scene, self.views()
         kept = np.zeros(len(scene.points), bool)
@@ -72,5 +72,5 @@ class Tied:
             kept[seen[order[ranks(np.bincount(cell)) < _IN_A_CELL]]] = True
         return self.only(kept)
 
-    def moved(self, scale: float, turn: Floats, shift: Floats) -> Tied:
+    def moved(self, scale: float, turn: Floats, shift: Floats) -> TiedScene:
         return replace(self, scene=self.scene.moved(scale, turn, shift))

@@ -15,7 +15,7 @@ from fracture_mapper.core.arrays import Floats
 from fracture_mapper.geometry.poles import normal
 from fracture_mapper.surfaces.cameras.adjustment import response
 from fracture_mapper.surfaces.cameras.fitting import spread
-from fracture_mapper.surfaces.cameras.ties import Tied
+from fracture_mapper.surfaces.cameras.ties import TiedScene
 
 _PROBES = 60
 _MOST_OF_THE_SITE = 0.9
@@ -31,7 +31,7 @@ class Uncertainty:
     north_deg: float
 
 
-def uncertainty(tied: Tied, covariance: Floats) -> Uncertainty:
+def uncertainty(tied: TiedScene, covariance: Floats) -> Uncertainty:
     well_seen = np.flatnonzero(tied.parallax() >= np.quantile(tied.parallax(), 0.25))
     chosen = np.random.default_rng(0).choice(well_seen, _PROBES)
     probes = replace(tied, marked=0).only(np.isin(np.arange(len(tied.scene.points)), chosen))

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fracture_mapper.core.arrays import Flags, Floats, Indices, components, least
+from fracture_mapper.core.arrays import Flags, Floats, Indices, argmin_by_group, components
 from fracture_mapper.core.progress import Progress
 from fracture_mapper.core.threads import in_threads
 from fracture_mapper.geometry.vectors import dot
@@ -148,7 +148,7 @@ def _one_round(
     stays = np.ones(len(planes), bool)
     stays[small] = False
     open_ = np.flatnonzero(stays[large])
-    best = open_[least(-np.abs(cosines[fits][open_]), small[open_])]
+    best = open_[argmin_by_group(-np.abs(cosines[fits][open_]), small[open_])]
     target = np.arange(len(planes))
     target[small[best]] = large[best]
     return np.asarray((np.cumsum(target == np.arange(len(planes))) - 1)[target])

@@ -10,7 +10,7 @@ from scipy.spatial.transform import Rotation
 from fracture_mapper.core.progress import Progress
 from fracture_mapper.geometry.frame import FACE, Frame
 from fracture_mapper.geometry.poles import angle_between, fisher
-from fracture_mapper.geometry.sweep import Curve, Sweep
+from fracture_mapper.geometry.sweep import Spline, Sweep
 from fracture_mapper.io.heights import Heights
 from fracture_mapper.surfaces.facets import cells, dsm, facets_of_dsm, facets_of_points
 from tests.blocky import Blocky, loose_blocks, rough_cut
@@ -250,7 +250,9 @@ def test_a_smooth_dsm_has_no_faces(tmp_path, cell, noise):
 def test_an_unrolled_face_gives_its_planes_as_they_lie_in_space(tmp_path):
     turn, rise = np.linspace(0, 0.6, 20), np.linspace(0, 4, 20)
     line = 10 * np.column_stack([np.sin(turn), np.cos(turn) - 1, 0 * turn])
-    sweep = Sweep(Curve.through(line, 0, 6), Curve.through(np.column_stack([0 * rise, rise]), 0, 4))
+    sweep = Sweep(
+        Spline.through(line, 0, 6), Spline.through(np.column_stack([0 * rise, rise]), 0, 4)
+    )
     frame, slope = Frame(None, (0, 0), FACE, sweep=sweep), Slope(face=(90, 180), width=6, height=4)
     x, y = slope.centres(0.03)
     at, ahead = (frame.in_space(np.dstack([x, y, 0 * x + depth])) for depth in (0, 1))

@@ -1,4 +1,4 @@
-"""A desk is one thread's own copy of the open result and of its image, read when first needed."""
+"""One thread's own copy of the open result and of its image, read when first needed."""
 
 from __future__ import annotations
 
@@ -22,7 +22,7 @@ class Opened:
     image: Path | None  # in place of the one that the result names
 
 
-class Desk:
+class WorkingCopy:
     def __init__(self, waits: bool) -> None:
         """It either `waits` for the network, or does without it and notes what it lacked."""
         self._waits, self._files = waits, ExitStack()

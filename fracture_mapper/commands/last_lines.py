@@ -15,7 +15,7 @@ _MOST_SETS = 6
 _CLEAR_CHANGE = 0.02
 
 
-def closing_lines(operation: Operation, summary: Summary) -> list[str]:
+def last_lines(operation: Operation, summary: Summary) -> list[str]:
     """What was found, then where the files are. The warnings are given apart."""
     if operation.campaign and "results" in summary:
         found = _campaign(summary)

@@ -14,8 +14,8 @@ from fracture_mapper.io.imagery import Pixels
 from fracture_mapper.io.probability import CERTAIN
 
 BARE = 255
-MARGIN = 24  # px around a window that its prices depend on
-# The user has said that a fracture is there, so a faint sign counts for much: the price falls
+MARGIN = 24  # px around a window that its costs depend on
+# The user has said that a fracture is there, so a faint sign counts for much: the cost falls
 # with the logarithm of the probability, from about this one up.
 _FAINT = 0.05
 _SIGN = np.log1p(np.arange(256) / CERTAIN / _FAINT) / np.log1p(1 / _FAINT)
@@ -27,7 +27,7 @@ WIDEST_JOINT = 96  # px
 _OPEN = 0.4  # of the brightness of the rock; an open joint is darker
 
 
-def pixel_prices(pixels: Pixels, probability: NDArray[np.uint8] | None) -> NDArray[np.uint8]:
+def pixel_costs(pixels: Pixels, probability: NDArray[np.uint8] | None) -> NDArray[np.uint8]:
     """With no probability, darkness alone decides."""
     grey = cv2.GaussianBlur(cv2.cvtColor(pixels.rgb, cv2.COLOR_RGB2GRAY), (0, 0), 1)
     beside = cv2.morphologyEx(grey, cv2.MORPH_CLOSE, _WIDEST_DARK).astype(np.float32)

@@ -1,13 +1,13 @@
 import pytest
 
-from fracture_mapper.commands.closing import closing_lines
+from fracture_mapper.commands.last_lines import last_lines
 from fracture_mapper.operations import OPERATIONS
 
 
 def taught(before, after, recalls=(0.6, 0.7)):
     scores = {n: {"trace_recall": r} for n, r in zip(("before", "held_out"), recalls, strict=True)}
     summary = {"f1_before": before, "f1_after": after, "scores": scores, "steps": 40}
-    return " ".join(closing_lines(OPERATIONS["train"], summary))
+    return " ".join(last_lines(OPERATIONS["train"], summary))
 
 
 @pytest.mark.parametrize(
@@ -35,7 +35,7 @@ def test_an_analysis_ends_with_its_sets_and_its_files(tmp_path):
     summary = {"trace_count": 1200, "set_count": 8, "area_m2": 257.61, "p21": 1.23456, "sets": sets}
     summary |= {"cover_share": 0.2, "nodes_i": 7, "image": str(tmp_path / "a.tif")}
     summary |= {"report": str(tmp_path / "a.html"), "output": str(tmp_path / "a.gpkg")}
-    lines = closing_lines(OPERATIONS["map"], summary)
+    lines = last_lines(OPERATIONS["map"], summary)
     assert lines[:2] == [
         "1,200 traces and 8 sets, on 258 m² of rock.",
         "  J1 rake 010° (12%), apparent spacing 0.43 m",
@@ -51,5 +51,5 @@ def test_an_analysis_ends_with_its_sets_and_its_files(tmp_path):
 
 def test_other_commands_give_the_headlines_that_they_have(tmp_path):
     summary = {"cell_size_m": 5.0, "p21": 0.34, "p21_max": None, "output": str(tmp_path)}
-    *found, _ = closing_lines(OPERATIONS["intensity"], summary)
+    *found, _ = last_lines(OPERATIONS["intensity"], summary)
     assert found == ["Cell size (m): 5.00", "P21 of the whole area (m/m²): 0.340"]
