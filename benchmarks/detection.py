@@ -42,8 +42,9 @@ def main() -> None:
     given = parser.parse_args()
     print(machine())
     with TemporaryDirectory() as name:
-        # geoai cannot write its output for a YCbCr input.
-        image = mirrored(Path(name) / "image.tif", given.megapixels, given.image, "rgb")
+        # An orthophoto in JPEG is usually YCbCr, but geoai cannot write its output for that.
+        colours = "rgb" if given.loops else "ycbcr"
+        image = mirrored(Path(name) / "image.tif", given.megapixels, given.image, colours)
         peers = {model: peer_rate(model, given.onnxruntime) for model in ("msem", "msem-light")}
         print("| Run | Seconds | MP/s | Times ONNX Runtime | Peak GB |\n|---|---|---|---|---|")
         for model, rate in peers.items():

@@ -12,6 +12,8 @@ and 20%). One trace follows 100% of Granite Dells's 100 px joint (goal: 80%). Gr
 Parmelan and the cliff photo were trained on.
 """
 
+from unittest.mock import patch
+
 import cv2
 import numpy as np
 import rasterio
@@ -21,6 +23,7 @@ from rasterio.warp import Resampling, calculate_default_transform, reproject
 
 from benchmarks.yardstick import DATA, KL5, drawn_joints, pairs, photo, row, run, scorer
 from fracture_mapper import api
+from fracture_mapper.models import cpu
 from tests.files import CENTIMETRE_GRID, UTM, write_raster
 from tests.networks import write_shapes
 
@@ -64,6 +67,20 @@ def kl5(mapper, folder):
     row("KL5: largest cluster", f"{result['largest_cluster_share']:.0%}", "80%")
     row("KL5: traces whole", f"{scorer.whole_share(lines, reference, 0.06):.0%}", "75%")
     row("KL5: kept as rock", f"{1 - result['cover_share']:.0%}", "95%")
+
+
+def rounding(mapper, folder):
+    """What 8 bits and bfloat16 cost."""
+
+    def f1s():
+        images = [(KL5 / "ortho.tif", KL5 / "label.png")], pairs("rock_walls")
+        return [f1_text(scores(mapper, each, scorer.found_counts)) for each in images]
+
+    usual, core = f1s(), cpu.openvino.Core()
+    core.set_property("CPU", {"INFERENCE_PRECISION_HINT": "f32"})
+    with patch.multiple(cpu, _core=lambda: core, input_ranges=lambda _: {}):
+        for name, ours, exact in zip(("KL5", "rock_walls"), usual, f1s(), strict=True):
+            row(f"{name}: trace F1, and in fp32", f"{ours}; {exact}", "within 0.005")
 
 
 def tunnels(mapper, folder):
@@ -176,4 +193,4 @@ def master_joint(mapper, folder):
 
 
 if __name__ == "__main__":
-    run(__doc__, [walls, kl5, tunnels, outcrops, plain, drawn, resampled, master_joint])
+    run(__doc__, [walls, kl5, rounding, tunnels, outcrops, plain, drawn, resampled, master_joint])

@@ -52,12 +52,22 @@ def drawn(dense):
     return bands, rock, {}
 
 
-def walls():
+def wall_photos():
     side = math.ceil(TILE / 3)
     photos = [
         cv2.imread(path, cv2.IMREAD_COLOR_RGB)[:side, :side] for path in sorted(WALLS.iterdir())
     ]
-    rgb = np.vstack([np.hstack(photos[first : first + 3]) for first in (0, 3, 6)])[:TILE, :TILE]
+    return np.vstack([np.hstack(photos[first : first + 3]) for first in (0, 3, 6)])[:TILE, :TILE]
+
+
+def write_wall_photos(path):
+    with create_raster(path, Grid(TILE, TILE, CENTIMETRE_GRID, UTM), count=3, dtype="uint8") as out:
+        out.write(wall_photos().transpose(2, 0, 1))
+    return path
+
+
+def walls():
+    rgb = wall_photos()
     maps = detect_array(rgb, load_model("msem-light"), working_pixel=1)
     bands = np.uint8(np.round(CERTAIN * np.array([maps.fracture, maps.cover])))
     told = {"threshold": str(maps.threshold), "target": maps.target}

@@ -17,7 +17,7 @@ from fracture_mapper import __version__
 from fracture_mapper.commands.last_lines import last_lines
 from fracture_mapper.commands.runner import run
 from fracture_mapper.core.errors import FractureMapperError
-from fracture_mapper.core.process import collect_garbage_seldom
+from fracture_mapper.core.process import tune_process
 from fracture_mapper.core.progress import ProgressListener
 from fracture_mapper.operations import OPERATIONS
 from fracture_mapper.operations.schema import Kind, Operation, Parameter
@@ -32,7 +32,7 @@ class _Parser(argparse.ArgumentParser):
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    collect_garbage_seldom()
+    tune_process()
     given = vars(_parser().parse_args(arguments))
     if isinstance(sys.stdout, io.TextIOWrapper):  # on Windows a pipe cannot spell every file name
         sys.stdout.reconfigure(errors="backslashreplace")

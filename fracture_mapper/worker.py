@@ -94,11 +94,11 @@ def serve(caller: Caller) -> None:
     from fracture_mapper.commands.last_lines import last_lines
     from fracture_mapper.commands.runner import run
     from fracture_mapper.core.errors import FractureMapperError
-    from fracture_mapper.core.process import collect_garbage_seldom
+    from fracture_mapper.core.process import tune_process
     from fracture_mapper.operations import OPERATIONS
     from fracture_mapper.operations.sheet import SHEET
 
-    collect_garbage_seldom()
+    tune_process()
     request = caller.request()
     caller.send("started", pid=os.getpid())
     if request["operation"] == LIVE:

@@ -6,6 +6,7 @@ running the campaign again does only what is unfinished or has changed.
 
 from __future__ import annotations
 
+import gc
 import glob
 import hashlib
 import json
@@ -61,6 +62,7 @@ def run_campaign(
                     summary = run(
                         operation, {**values, "image": image, **outputs}, overwrite, bar.progress
                     )
+                gc.collect()  # a report's figures are held in cycles
                 headlines = {
                     headline.name: summary[headline.name] for headline in operation.headlines
                 }

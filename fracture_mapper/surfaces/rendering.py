@@ -130,13 +130,13 @@ def sort_into_tiles(
     else:
         chunks, spacing = cloud.chunks(progress, "Projecting the points"), view.spacing
         seen = ((view.project(points.xyz), shading.colours(points)) for points in chunks)
-    tiles = sorted_into_tiles(seen, view.low, view.high, spacing, pixel_size, folder)
+    tiles = tile_points(seen, view.low, view.high, spacing, pixel_size, folder)
     if not tiles.count:
         raise InputError(f"{cloud.path} has no {shading.kind} on the face; give another --shade.")
     return replace(tiles, is_solid=bool(cloud.mesh), shade=shading.kind)
 
 
-def sorted_into_tiles(
+def tile_points(
     chunks: Iterable[tuple[Floats, NDArray[Any]]],
     low: Floats,
     high: Floats,

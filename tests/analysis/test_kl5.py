@@ -38,7 +38,7 @@ def test_the_two_maps_agree(maps):
 
 def test_the_sets_outlast_the_loss_of_a_tenth_of_the_traces(maps):
     for traces in map(stored, maps):
-        assert sum(map(are_the_sets, less_a_tenth(traces, 20))) >= 16
+        assert sum(map(are_the_sets, less_a_tenth(traces, 20))) >= 18
 
 
 def test_each_set_has_the_same_joints_in_both_maps(maps):

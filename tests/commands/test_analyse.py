@@ -10,6 +10,7 @@ import pytest
 import shapely
 
 from fracture_mapper import api
+from fracture_mapper.analysis.sets.ratings import persistence_rating
 from fracture_mapper.commands.site import Options, check_options
 from fracture_mapper.core.errors import FractureMapperError, InputError, OptionError
 from fracture_mapper.core.job import Job
@@ -202,6 +203,7 @@ def test_a_file_with_no_lines_is_pointed_out(tmp_path):
 
 
 def test_short_scraps_do_not_lower_a_sets_persistence(tmp_path):
-    joints = [[(1, y), (9, y)] for y in (2, 4, 6)]
-    scraps = [[(x, 8), (x + 0.2, 8)] for x in np.arange(0.5, 9.5)]
-    assert analysed(tmp_path, joints + scraps)["sets"][0]["persistence"] == "medium"
+    joints = [[(1, y), (9, y)] for y in range(1, 8)]
+    scraps = [[(x, 8), (x + 0.2, 8)] for x in range(1, 9)]
+    [row] = analysed(tmp_path, joints + scraps)["sets"]
+    assert (row["count"], row["persistence"], persistence_rating(row)) == (15, "medium", 2)

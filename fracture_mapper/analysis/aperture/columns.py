@@ -113,8 +113,9 @@ def _warnings(found: Apertures, pixel: float, frame: Frame, enlarged: float) -> 
         )
     if shadows := np.count_nonzero(found.status == Opening.MAY_BE_SHADOW):
         yield (
-            f"On {shadows} of the traces the dark band may be the shadow of a step, so they have "
-            "no aperture; some may be open, so check them on the rock or in an overcast photo."
+            f"On {shadows} of the traces the dark band may be the shadow of a step or a hollow, "
+            "so they have no aperture; some may be open, so check them on the rock or in an "
+            "overcast photo."
         )
 
 

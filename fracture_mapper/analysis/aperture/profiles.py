@@ -45,7 +45,7 @@ class Opening(IntEnum):
     MEASURED = 0
     BELOW_RESOLUTION = 1
     NO_SLOT = 2  # a step, a shadow's edge, a pale vein, or no imagery
-    MAY_BE_SHADOW = 3  # a dark band that a step could have cast
+    MAY_BE_SHADOW = 3  # a dark band that a step could have cast, or a hollow
 
 
 @dataclass(frozen=True)
@@ -138,10 +138,8 @@ def _in_district(
     with progress.part(0.9, 1.0):
         sun = _sun(progress, greys, (fine, coarse), detail)
 
-    wide = (coarse.width >= _WIDE_PX * detail) & (_WIDTHS_LONG * coarse.width <= coarse.length)
-    # A line that is in a slot for less than the slot's width only crosses some other joint.
-    slenderness = np.where(width > _BROAD_PX * detail, _WIDTHS_LONG, 1)
-    narrow = slenderness * width <= np.where(inner, first.length, fine.length)
+    wide = (coarse.width >= _WIDE_PX * detail) & (_shortest(coarse.width, detail) <= lengths)
+    narrow = _shortest(width, detail) <= lengths
     found = [_judged(each, matrix, least, sun, relief) for each in (coarse, first, fine)]
     # A wide band that may be a shadow gives way to a slot that was seen inside it.
     taken = [wide & (~narrow | (found[0].status == Opening.MEASURED)), narrow & inner, narrow]
@@ -151,6 +149,11 @@ def _in_district(
         np.select(taken, [each.status for each in found], Opening.NO_SLOT),
         found[0].limit,
     )
+
+
+def _shortest(width: Floats, detail: Floats) -> Floats:
+    """The least length of a slot. A line that is in it for less only crosses some other joint."""
+    return np.asarray(np.where(width > _BROAD_PX * detail, _WIDTHS_LONG, 1) * width)
 
 
 def _sun(
@@ -173,6 +176,8 @@ def _judged(
     at_most = np.where(shadows, widest_openings(bands, sun), bands.width)
     usual = quantiles(at_most, trace, count, 0.5)
     shadowed = 2 * sums(trace, shadows, least) > sums(trace, None, least)
+    # A long trace may run through a short hollow.
+    shadowed |= readings.length < _shortest(readings.width, least / RESOLUTION_PX)
     # A shadow too narrow to measure still shows that no wider opening is there.
     status = np.select(
         [np.isnan(usual), usual < least, shadowed],

@@ -106,7 +106,12 @@ def read_slots(
     whole = shapely.length(lines)[trace[used]]
     bands = DarkBands(middle, normal, size * widths, whole, size, rock.max(axis=1), tone)
     width = quantiles(bands.width, trace[used], count, 0.5)
-    shown = slots.found & (2 * factor * stations.scale * slots.width >= width[trace])
+    # Where another open joint crosses, the slot has no walls, but it is still dark.
+    dark = quantiles((slots.inside[used] + rock.min(axis=1)) / 2, trace[used], count, 0.5)
+    crossed = seen & ~clear & (slots.inside < dark[trace])
+    shown = np.where(
+        slots.found, 2 * factor * stations.scale * slots.width >= width[trace], crossed
+    )
     length = factor * sums(trace[shown], stations.length[shown], width)
     return SlotReadings(width, blur, length, has_clear, stations, slots, bands, trace[used])
 

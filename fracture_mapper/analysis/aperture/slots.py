@@ -43,7 +43,7 @@ class Slots:
     shape: Floats  # the share of the rock's brightness that is missing, at SHAPE_PLACES
     offset: Floats  # of its middle from the profile's, in pixels
     rock: Floats  # the grey level on each side
-    inside: Floats  # the median grey level of its middle half
+    inside: Floats  # the median grey level of its middle half; with no slot, that on the line
 
     @classmethod
     def none(cls, count: int) -> Slots:
@@ -107,7 +107,7 @@ def find_slots(profiles: Floats, noise: Floats, step: float, centred_from: Float
     seen = _between(profiles[found], places.clip(0, SAMPLES - 1))
     shape = np.zeros((len(profiles), len(SHAPE_PLACES)))
     shape[found] = np.nan_to_num(1 - seen / rock[:, found, None]).mean(axis=0)
-    inside = np.zeros(len(profiles))
+    inside = profiles[:, _MIDDLE].copy()
     inside[found] = np.median(np.hstack(list(seen[..., _INSIDE])), axis=1)
     offset, whole = (darkest + middle - _MIDDLE) * step, np.isfinite(profiles).all(axis=1)
     return Slots(found | whole, found, width * step, shape, offset, rock.T, inside)

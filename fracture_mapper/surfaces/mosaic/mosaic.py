@@ -24,7 +24,7 @@ from fracture_mapper.io.rasters import MAX_SIDE
 from fracture_mapper.surfaces.mosaic.facing import BACKGROUND
 from fracture_mapper.surfaces.mosaic.painting import OrthoCanvas, enlarged
 from fracture_mapper.surfaces.mosaic.seams import share_out
-from fracture_mapper.surfaces.rendering import PointTiles, sorted_into_tiles
+from fracture_mapper.surfaces.rendering import PointTiles, tile_points
 from fracture_mapper.surfaces.stereo.dense import Dense
 from fracture_mapper.surfaces.stereo.pinholes import Bytes
 from fracture_mapper.surfaces.stereo.store import for_each
@@ -79,7 +79,7 @@ class Mosaic:
         with progress.part(0, 0.6):
             chunks = dense.chunks(progress, "Projecting the points", sparsest)
             seen = ((xyz @ axes.T, rgb) for xyz, rgb in chunks)
-            points = sorted_into_tiles(seen, low, high, dense.spacing, cell, folder)
+            points = tile_points(seen, low, high, dense.spacing, cell, folder)
         with progress.part(0.6, 1):
             tiles = progress.track(points.tiles, "Finding the nearest surface")
             list(in_threads(points.render, tiles))

@@ -160,4 +160,16 @@ def test_a_hollow_on_a_tight_joint_is_not_its_opening(folder, width):
     middle, cover = SIDE // 2, np.zeros((SIDE, SIDE))
     cover[middle - width // 2 : middle + width // 2, middle - width : middle + width] = 1
     line = shapely.LineString([(middle - 1.7 * width, middle), (middle + 1.7 * width, middle)])
-    assert measure(folder, photograph(cover), [line]).status[0] == Opening.NO_SLOT
+    assert measure(folder, photograph(cover), [line]).status[0] == Opening.MAY_BE_SHADOW
+
+
+@pytest.mark.parametrize("width", [8, 15, 30])
+def test_an_open_joint_between_two_others_keeps_its_width(folder, width):
+    middle, reach, cover = SIDE // 2, round(1.8 * width), np.zeros((SIDE, SIDE))
+    sides, start = (middle - reach, middle + reach), width // 2
+    cover[middle - start : middle - start + width, slice(*sides)] = 1
+    for x in sides:
+        cover[:, x - start : x - start + width] = 1
+    lines = [[(x, middle) for x in sides], *([(x, 20), (x, SIDE - 20)] for x in sides)]
+    found = measure(folder, photograph(cover), list(map(shapely.LineString, lines)))
+    assert found.median == pytest.approx([width] * 3, rel=0.1)

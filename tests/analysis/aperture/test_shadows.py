@@ -4,8 +4,10 @@ import pytest
 import rasterio
 import shapely
 
+from fracture_mapper import api
 from fracture_mapper.analysis.aperture.profiles import Opening
 from tests.apertures import analysed, enlarged, measured
+from tests.networks import stored
 from tests.relief import Ground, generated
 
 SHADOW = Opening.MAY_BE_SHADOW
@@ -118,6 +120,13 @@ def test_granite_dells_keeps_its_open_joints_and_loses_its_hairlines_and_shadows
     assert found.median[:3] == pytest.approx([100, 16, 12], rel=0.2)
     assert (found.status[3:6] == Opening.BELOW_RESOLUTION).all()
     assert found.status[6] == SHADOW
+
+
+def test_few_of_granite_dells_traces_are_wide_and_its_widest_is_the_gully(shared, tmp_path):
+    result = api.map(shared / "data/unlabelled/granite_dells.tif", tmp_path / "dells.gpkg")
+    traces = stored(result, "traces")
+    assert np.mean(traces["aperture_mm"] >= 10) < 0.15
+    assert traces["length_m"][traces["aperture_mm"] > 400].min() > 5
 
 
 def test_a_dsm_with_no_slot_to_judge_and_a_tiny_image_are_no_trouble(tmp_path):
