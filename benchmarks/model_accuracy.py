@@ -74,7 +74,7 @@ def rounding(mapper, folder):
 
     def f1s():
         images = [(KL5 / "ortho.tif", KL5 / "label.png")], pairs("rock_walls")
-        return [f1_text(scores(mapper, each, scorer.found_counts)) for each in images]
+        return [f1_text(scores(mapper, each, scorer.found_counts)[0]) for each in images]
 
     usual, core = f1s(), cpu.openvino.Core()
     core.set_property("CPU", {"INFERENCE_PRECISION_HINT": "f32"})
