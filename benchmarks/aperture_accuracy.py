@@ -7,9 +7,6 @@ The last needs the KL5 orthophoto in ../shared.
 `relief` draws 20 scenes for each row, each with slots of 6 and 12 px and two tight steps. On sharp
 steps and boulders, in low sun or overcast and with or without a DSM, every slot is within 20% and
 no step is given a width.
-
-With the KL5 orthophoto enlarged about three times, 91% (bilinear) to 99% (cubic) of its
-geologist's traces keep their aperture within 20%, or stay below resolution.
 """
 
 import sys
